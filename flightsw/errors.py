@@ -1,0 +1,9 @@
+"""The errors that cross package boundaries. The user's mistakes and a peer's are different types."""
+
+
+class InputError(Exception):
+    """The user gave something unusable. The message names the file, the line or key, and the fix."""
+
+
+class Refused(Exception):
+    """Bytes from a peer are malformed, forged or undecodable. They are counted and discarded."""

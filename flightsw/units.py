@@ -1,0 +1,16 @@
+"""Mission time is integer nanoseconds since the start."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+SECOND_NS = 1_000_000_000
+NEVER_NS = 2**63 - 1
+
+
+def to_ns(seconds: float) -> int:
+    return round(seconds * SECOND_NS)

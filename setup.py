@@ -1,0 +1,5 @@
+"""Builds the two C kernels; everything else is in pyproject.toml."""
+
+from setuptools import setup
+
+setup(cffi_modules=["flightsw/learner/build.py:builder", "flightsw/payload/build.py:builder"])
