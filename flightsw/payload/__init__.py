@@ -1,0 +1,6 @@
+"""Models as bytes: what a codec is, and the packing kernel that codecs build on."""
+
+from flightsw.payload.codec import Codec, CodecContext
+from flightsw.payload.packing import dequantize, quantize, quantized_size
+
+__all__ = ["Codec", "CodecContext", "dequantize", "quantize", "quantized_size"]
