@@ -1,0 +1,41 @@
+"""The quantum terminal, as a plugin sees it: what to ask of it, and how to read what comes back."""
+
+from flightsw.quantum.bloch import estimate_angles, from_angles, to_angles
+from flightsw.quantum.terminal import (
+    Bits,
+    Collect,
+    Collected,
+    Detections,
+    Forecast,
+    Measure,
+    Measured,
+    PhotonSource,
+    Read,
+    Survey,
+    Teleport,
+    Teleported,
+    ask_terminal,
+    pack_bits,
+    unpack_bits,
+)
+
+__all__ = [
+    "Bits",
+    "Collect",
+    "Collected",
+    "Detections",
+    "Forecast",
+    "Measure",
+    "Measured",
+    "PhotonSource",
+    "Read",
+    "Survey",
+    "Teleport",
+    "Teleported",
+    "ask_terminal",
+    "estimate_angles",
+    "from_angles",
+    "pack_bits",
+    "to_angles",
+    "unpack_bits",
+]

@@ -1,0 +1,160 @@
+"""What a node asks of its quantum terminal, and what it gets back. The physics is the emulator's.
+
+For key, one end asks for a `Survey` of the link, then has both terminals `Collect` photons for as long as it
+chooses. Each end may then `Read` its own detections, a tile at a time. The terminals match time tags between
+themselves, so the two records line up and list only the pulses that were detected.
+
+To teleport, the sender has its terminal `Teleport` copies of some qubits and gets two classical bits for
+each copy. The receiver needs those bits to `Measure` its halves of the Bell pairs.
+"""
+
+from collections.abc import Callable
+from typing import Generic, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw.errors import Refused
+from flightsw.units import Floats
+
+Bits: TypeAlias = NDArray[np.uint8]
+Reply = TypeVar("Reply")
+
+
+class PhotonSource(msgspec.Struct, frozen=True):
+    """What is sent and how it is measured. Each tuple lists the choices open for one pulse.
+
+    A setting is an angle from Z towards X on the Bloch sphere. The first setting at each end makes key.
+    An intensity is a mean photon number, or None for exactly one photon.
+    """
+
+    sender_rad: tuple[float, ...]
+    sender_shares: tuple[float, ...]
+    receiver_rad: tuple[float, ...]
+    receiver_shares: tuple[float, ...]
+    intensities: tuple[float | None, ...] = (None,)
+    intensity_shares: tuple[float, ...] = (1.0,)
+
+    def correlations(self) -> Floats:
+        """How well perfect devices would agree, by sender's and receiver's setting."""
+        return np.cos(np.subtract.outer(self.sender_rad, self.receiver_rad))
+
+    def expected_tally(self, detections: Floats, errors: Floats) -> Floats:
+        """Counts by [..., intensity, sender's setting, receiver's setting, whether the bits differ].
+
+        The arguments are by [..., intensity]; `errors` is how many would differ if all settings matched.
+        """
+        total = detections[..., None, None]
+        excess = (detections - 2 * errors)[..., None, None] * self.correlations()
+        shares = np.outer(self.sender_shares, self.receiver_shares)[..., None]
+        tally: Floats = np.stack([total + excess, total - excess], axis=-1) * shares / 2
+        return tally
+
+
+class Request(msgspec.Struct, Generic[Reply], frozen=True, tag=True, array_like=True):
+    """Something to ask of the terminal, about the link to one other node."""
+
+    peer: int
+
+
+class Forecast(msgspec.Struct):
+    """What collecting for each of some durations should give, if nobody interferes.
+
+    `detections` and `errors` are float64 arrays by [duration, intensity]. With no link there is no duration.
+    """
+
+    durations_ns: list[int]
+    detections: bytes
+    errors: bytes
+    loss_db: float
+
+
+class Survey(Request[Forecast], frozen=True):
+    source: PhotonSource
+    longest_ns: int
+
+
+class Collected(msgspec.Struct):
+    exchange: int
+    tiles: int
+    ready_ns: int
+
+
+class Collect(Request[Collected], frozen=True):
+    source: PhotonSource
+    duration_ns: int
+
+
+class Detections(msgspec.Struct):
+    """One end's record of one tile: a byte for each detection in `choices` and in `bits`.
+
+    The receiver's choice is the index of its setting. The sender's is `intensity * settings + setting`.
+    """
+
+    is_sender: bool
+    choices: bytes
+    bits: bytes
+
+
+class Read(Request[Detections], frozen=True):
+    exchange: int
+    tile: int
+
+
+class Teleported(msgspec.Struct):
+    """`corrections` has two bits for each copy. `ticket` names the Bell pairs that the peer now holds."""
+
+    ticket: int
+    corrections: bytes
+    ready_ns: int
+
+
+class Teleport(Request[Teleported], frozen=True):
+    """`angles` are float64 rows of `to_angles(values, bound)`. `copies` go for each of three bases."""
+
+    angles: bytes
+    bound: float
+    copies: int
+
+
+class Measured(msgspec.Struct):
+    """The share of copies that read 1, as float64 by [qubit, axis X Y Z]."""
+
+    share_of_ones: bytes
+
+
+class Measure(Request[Measured], frozen=True):
+    ticket: int
+    corrections: bytes
+
+
+_REPLIES: dict[type, type] = {
+    Survey: Forecast,
+    Collect: Collected,
+    Read: Detections,
+    Teleport: Teleported,
+    Measure: Measured,
+}
+
+
+def ask_terminal(device: Callable[[str, bytes], bytes], request: Request[Reply]) -> Reply:
+    """Ask through `node.device`. Raises `Refused` where the terminal holds nothing for this node."""
+    encoded = device("terminal", msgspec.msgpack.encode(request))
+    reply: Reply | str = msgspec.msgpack.decode(encoded, type=_REPLIES[type(request)] | str)
+    if isinstance(reply, str):
+        raise Refused(reply)
+    return reply
+
+
+def pack_bits(values: Bits, width: int = 1) -> bytes:
+    """The low `width` bits of each value, one bit plane after another."""
+    return np.packbits(values & (1 << np.arange(width, dtype=np.uint8))[:, None]).tobytes()
+
+
+def unpack_bits(packed: bytes, count: int, width: int = 1) -> Bits:
+    if len(packed) != (count * width + 7) // 8:
+        raise Refused(f"{len(packed)} bytes cannot hold exactly {count} values of {width} bits")
+    planes = np.unpackbits(np.frombuffer(packed, np.uint8), count=count * width).reshape(width, count)
+    values: Bits = (planes * (1 << np.arange(width, dtype=np.uint8))[:, None]).sum(axis=0, dtype=np.uint8)
+    return values
