@@ -1,0 +1,31 @@
+"""The contract of a partition: which satellite holds each training row. It runs on the ground, before launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from flightsw.units import Ints
+
+__all__ = ["Partition", "TrainingRows"]
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows to share out. Test and validation rows are already set aside."""
+
+    labels: Ints
+    """Each row's class, from 0 to `class_count - 1`."""
+    class_count: int
+    column: Callable[[str], Sequence[str]]
+    """The text of a table's column, a cell a row. A column that is read here is not used as a feature."""
+
+
+class Partition(Protocol):
+    name: ClassVar[str]
+
+    def assign(self, rows: TrainingRows, satellites: Sequence[str], rng: np.random.Generator) -> Ints:
+        """For each row, its owner's position in `satellites`, which is sorted. A satellite may get no rows."""

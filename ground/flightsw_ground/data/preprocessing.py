@@ -1,0 +1,80 @@
+"""Everything between a user's rows or images and a circuit's inputs, in a form that is saved with a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw.errors import InputError
+from flightsw.units import Floats
+from flightsw_ground.data.columns import Columns
+from flightsw_ground.data.scaling import Scaler
+from flightsw_ground.tables import Table, read_table
+
+_PREFIX = "preprocessing_"
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """How images become numbers."""
+
+    features: str
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    inputs: Columns | Pictures
+    scaler: Scaler
+
+    def transform(self, new: Any, notes: list[str] | None = None) -> Floats:
+        """The features of new data, a row each. What is done about empty cells is added to `notes`.
+
+        A model of a table takes a table's path or a DataFrame, whose columns are found by name, or an array
+        with the feature columns in their order. A model of images takes the path of an image, a folder or a
+        zip, or a sequence of paths, Pillow images or arrays.
+        """
+        notes = [] if notes is None else notes
+        if isinstance(self.inputs, Pictures):
+            from flightsw_ground.data.images import describe_any
+
+            return self.scaler(describe_any(new, self.inputs.features, notes))
+        return self.scaler(_raw_rows(new, self.inputs, notes))
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Arrays that `numpy.savez` stores without pickle. Every key starts with `preprocessing_`."""
+        kind = "pictures" if isinstance(self.inputs, Pictures) else "columns"
+        arrays = {kind: np.array(msgspec.json.encode(self.inputs).decode()), **vars(self.scaler)}
+        return {_PREFIX + name: array for name, array in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Preprocessing:
+        """The inverse of `to_arrays`. Other keys are ignored."""
+        scaler = Scaler(**{field.name: arrays[_PREFIX + field.name] for field in fields(Scaler)})
+        if _PREFIX + "pictures" in arrays:
+            return cls(msgspec.json.decode(str(arrays[_PREFIX + "pictures"]), type=Pictures), scaler)
+        return cls(msgspec.json.decode(str(arrays[_PREFIX + "columns"]), type=Columns), scaler)
+
+
+def _raw_rows(new: Any, columns: Columns, notes: list[str]) -> Floats:
+    if isinstance(new, str | PathLike):
+        table = read_table(Path(new))
+        notes += table.notes
+        return columns(table, notes)
+    if hasattr(new, "itertuples"):
+        return columns(Table.from_rows("The DataFrame", new.columns, new.itertuples(index=False)), notes)
+    rows = np.atleast_2d(new if isinstance(new, np.ndarray) else np.array(new, object))
+    if rows.ndim != 2 or rows.shape[1] != len(columns.names):
+        raise InputError(
+            f"The model takes rows of {len(columns.names)} values, {columns.names[0]!r} to "
+            f"{columns.names[-1]!r}, but these have the shape {rows.shape}. Give just the feature columns."
+        )
+    if rows.dtype.kind in "fiu" and not any(columns.categories) and np.isfinite(rows).all():
+        return rows.astype(float)
+    return columns(Table.from_rows("The array", columns.names, rows.tolist()), notes)

@@ -1,0 +1,34 @@
+"""The scenario's [data] table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flightsw.options import option
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """What the constellation learns from, and how it is split."""
+
+    source: str = option(
+        "statlog", '"statlog", a CSV table, or a folder or zip of images with a folder a class.', path=True
+    )
+    label: str | None = option(None, "A table's label column; the last by default.")
+    partition: str = option("iid", "How the training rows are shared among the satellites.")
+    test_source: str | None = option(
+        None, "Test rows or images of their own, in place of a share of the source.", path=True
+    )
+    test_fraction: float = option(0.1, "The share of the source that is kept for testing.", gt=0, le=0.9)
+    validation_fraction: float = option(
+        0.1, "The share of the remaining rows that the ground keeps for validation.", gt=0, le=0.9
+    )
+    held_out_fraction: float = option(
+        0.1, "The share of each satellite's rows that is kept for its device test accuracy.", ge=0, le=0.9
+    )
+    group: str | None = option(
+        None, "A column, such as a scene or a site, whose equal values stay on one side of every split."
+    )
+    ignore: tuple[str, ...] = option((), "Columns that are not features.")
+    image_features: Literal["compact", "pixels"] = option(
+        "compact", "Statistics of colour and texture, or the pixels themselves as in sat-QFL."
+    )

@@ -1,0 +1,317 @@
+"""Tables as people save them, and as spreadsheets open them safely.
+
+Reading has two steps. The layout (separator, header, decimal mark) is worked out from the first rows, and
+each row is kept as one string with its line number. Cells are cut out only when a column is asked for, by
+numpy's C parser, so a big table never becomes millions of Python strings.
+"""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import math
+import re
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw.errors import InputError
+from flightsw.units import Floats, Ints
+
+MAX_TEXT_BYTES = 2**30
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 20_000
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+
+_NO_NUMBER = MISSING | {"-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "None", "none", "<NA>"}
+_SAMPLE_ROWS = 100
+_CELL_BREAK = "\x1f"  # ASCII's unit separator
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_TIDY_DIGITS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
+_NUMBER = r"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
+_WITH_POINT = re.compile(_NUMBER.format(mark=".", group=","))
+_WITH_COMMA = re.compile(_NUMBER.format(mark=",", group="."))
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, accents, spaces and punctuation: `Lat (deg)` is `lat_deg`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name).casefold()) or name
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    cell = cell if cell.isascii() else cell.translate(_TIDY_DIGITS)
+    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows under a header. A column is given by its position, or by its name in any spelling."""
+
+    source: str
+    columns: tuple[str, ...]
+    records: Sequence[str]
+    lines: Sequence[int]
+    decimal_marks: frozenset[str] = frozenset(".")
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_rows(cls, source: str, columns: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
+        records = [_record(map(str, row)) for row in rows]
+        return cls(source, tuple(_tidy(str(name)) for name in columns), records, range(1, len(records) + 1))
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def where(self, row: int) -> str:
+        """The start of a message about one row."""
+        return f"{self.source}, line {self.lines[row]}"
+
+    def take(self, rows: Ints | Sequence[int]) -> Table:
+        picked = np.asarray(rows).tolist()
+        return replace(self, records=[self.records[i] for i in picked], lines=[self.lines[i] for i in picked])
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that is a column."""
+        for name in names:
+            if name in self.columns:
+                found = [i for i, column in enumerate(self.columns) if column == name]
+            else:
+                found = [i for i, column in enumerate(self.columns) if fold(column) == fold(name)]
+            if len(found) > 1:
+                raise InputError(f"{self.source}: {len(found)} columns are called {name!r}. Rename one.")
+            if found:
+                return found[0]
+        return None
+
+    def position(self, column: int | str) -> int:
+        found = self.find(column) if isinstance(column, str) else column
+        if found is None:
+            listed = ", ".join(self.columns[:40]) + (", ..." if len(self.columns) > 40 else "")
+            raise InputError(f"{self.source} has no column {column!r}. Its columns are: {listed}.")
+        return found
+
+    def text(self, column: int | str) -> list[str]:
+        """One column's cells, without the spaces round them."""
+        return self.texts([self.position(column)])[0]
+
+    def texts(self, positions: Sequence[int]) -> list[list[str]]:
+        columns = _cut(self.records, positions, object).T.tolist()
+        tidied = {cell: _tidy(cell) for cell in set(chain.from_iterable(columns))}
+        return [[tidied[cell] for cell in column] for column in columns]
+
+    def numbers(self, column: int | str) -> Floats:
+        """One column's numbers, with NaN for an empty cell. Any other text is refused."""
+        return self.matrix([self.position(column)])[:, 0]
+
+    def matrix(self, positions: Sequence[int]) -> Floats:
+        values = np.empty((len(self), len(positions)))
+        step = 1 + 8192 // len(self.columns)  # An odd cell slows only its own block.
+        for start in range(0, len(self), step):
+            records = self.records[start : start + step]
+            if "," in self.decimal_marks:  # A point may group thousands here, so it must not pass as plain.
+                records = [record.replace(".", "!").replace(",", ".") for record in records]
+            try:
+                values[start : start + step] = _cut(records, positions, float)
+            except ValueError:
+                values[start : start + step] = self._careful_block(start, start + step, positions)
+        for row, column in np.argwhere(np.isinf(values))[:1]:
+            raise self._refusal(row, positions[column], "is infinite. Correct it or leave the cell empty")
+        return values
+
+    def _careful_block(self, start: int, stop: int, positions: Sequence[int]) -> Floats:
+        cells = _cut(self.records[start:stop], positions, object)
+        values = dict.fromkeys(cells.ravel().tolist(), math.nan)
+        for cell in values:
+            try:
+                values[cell] = self._number(cell.strip())
+            except ValueError as problem:
+                row, column = np.argwhere(cells == cell)[0]
+                raise self._refusal(start + row, positions[column], str(problem)) from None
+        return np.fromiter(map(values.__getitem__, cells.ravel().tolist()), float).reshape(cells.shape)
+
+    def _number(self, cell: str) -> float:
+        if cell in _NO_NUMBER:
+            return math.nan
+        cell = cell if cell.isascii() else cell.translate(_TIDY_DIGITS)
+        readings = {
+            mark: float(re.sub(rf"[{group}'\s]", "", cell).replace(mark, "."))
+            for mark, group, pattern in ((".", ",", _WITH_POINT), (",", ".", _WITH_COMMA))
+            if pattern.fullmatch(cell)
+        }
+        if not readings:
+            raise ValueError("is not a number. Correct it or leave the cell empty")
+        if len(set(readings.values())) == 1:
+            return readings.popitem()[1]
+        if marks := self.decimal_marks or ({"."} if "." in cell else set()):
+            if len(marks) == 1:
+                return readings[min(marks)]
+        raise ValueError(
+            f"could be {readings['.']:g} or {readings[',']:g}. "
+            "Save the table with one decimal mark and no thousands separators"
+        )
+
+    def _refusal(self, row: int, position: int, problem: str) -> InputError:
+        cell = self.take([row]).text(position)[0]
+        return InputError(f"{self.where(row)}, column {self.columns[position]!r}: {cell[:60]!r} {problem}.")
+
+
+def read_text(path: Path | str) -> str:
+    """A UTF-8 file's text, with `\\n` for every kind of line end. A `.gz` file is unpacked."""
+    try:
+        with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", encoding="utf-8-sig") as file:
+            oversized = Path(path).stat().st_size > MAX_TEXT_BYTES
+            text: str = "" if oversized else file.read(MAX_TEXT_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).')
+    if oversized or len(text) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB. Use a part of it.")
+    return text
+
+
+def read_table(path: Path | str) -> Table:
+    return parse_table(read_text(path), str(path))
+
+
+def parse_table(text: str, source: str) -> Table:
+    """The table in `text`, whose lines end in `\\n`. Messages call it `source`."""
+    if text.count("\n") > MAX_ROWS + _SAMPLE_ROWS:
+        raise InputError(f"{source} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
+    lines = text.split("\n")
+    separator = _separator(lines)
+    rows = list(_rows(lines, separator, source))
+    if not rows:
+        raise InputError(f"{source} is empty. It needs a header and a row under it.")
+    sample = [_cells(record) for _, record in rows[:_SAMPLE_ROWS]]
+    usual_width = _commonest(map(len, sample))
+    top = next(i for i, cells in enumerate(sample) if len(cells) >= usual_width)
+    header = sample[top]
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{source} is over the limit of {MAX_COLUMNS:,} columns. Leave some out.")
+    notes = [f"{source}: what stands above line {rows[top][0]} is a title, and is skipped."] if top else []
+    if _is_data(header, rows[top + 1 :]):
+        notes.append(f"{source} has no header, so its columns are called 'column 1' and so on.")
+        header = [""] * len(header)
+    else:
+        top += 1
+    columns = tuple(name or f"column {i}" for i, name in enumerate(header, 1))
+    records = [_fitted(record, len(columns), source, line) for line, record in rows[top:]]
+    marks = _decimal_marks(chain.from_iterable(sample[top:]), separator)
+    return Table(source, columns, records, [line for line, _ in rows[top:]], marks, tuple(notes))
+
+
+def write_csv(target: Path | str | TextIO, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with (
+        Path(target).open("w", encoding="utf-8", newline="")
+        if isinstance(target, Path | str)
+        else nullcontext(target)
+    ) as file:
+        csv.writer(file, lineterminator="\n").writerows(map(_inert, row) for row in chain([columns], rows))
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) and not is_number(cell):
+        return f"'{cell}"
+    return cell
+
+
+def _tidy(cell: str) -> str:
+    cell = unicodedata.normalize("NFC", " ".join(cell.split()))
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _record(cells: Iterable[str]) -> str:
+    return _CELL_BREAK.join(cells).replace("\n", " ").replace("\r", " ")
+
+
+def _cells(record: str) -> list[str]:
+    """A row's cells, up to the last that is filled."""
+    return [_tidy(cell) for cell in record.rstrip().split(_CELL_BREAK)]
+
+
+def _cut(records: Sequence[str], positions: Sequence[int], dtype: type) -> NDArray[Any]:
+    if not records or not positions:
+        return np.empty((len(records), len(positions)), dtype)
+    return np.loadtxt(records, dtype, comments=None, delimiter=_CELL_BREAK, usecols=positions, ndmin=2)
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    return max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that yields the most numbers, and then the most rows of one width."""
+    sample = [line[:400] for line in islice(filter(str.strip, lines), 30)]
+
+    def merit(separator: str) -> tuple[bool, int, int]:
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in sample]
+        width = _commonest(map(len, rows))
+        numbers = sum(is_number(cell.strip()) for row in rows for cell in row)
+        return width > 1, numbers, sum(len(row) == width for row in rows)
+
+    merits = {separator: merit(separator) for separator in "\t;|,"}
+    best = max(merits, key=merits.__getitem__)
+    if merits[best][0]:
+        return best
+    return " " if merit(" ")[1] > merits[best][1] else ","
+
+
+def _rows(lines: list[str], separator: str, source: str) -> Iterator[tuple[int, str]]:
+    """Each row that is not blank, with its first line's number."""
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        if '"' in line or separator == " ":
+            onward = chain([line.strip(" ")], ("\n" + later for _, later in numbered), [None])
+            try:
+                record = _record(next(csv.reader(onward, delimiter=separator, skipinitialspace=True)))  # type: ignore[arg-type]
+            except csv.Error:
+                raise InputError(f'{source}, line {number}: a quote (") is never closed. Close it.') from None
+        else:
+            record = line.replace(separator, _CELL_BREAK)
+        if record and not record.isspace():  # Python counts the unit separator as a space.
+            yield number, record
+
+
+def _is_data(first: list[str], rest: list[tuple[int, str]]) -> bool:
+    """Whether the first row is data: it has numbers, and has no words or words that come again below."""
+    words = [cell for cell in first if cell not in MISSING and not is_number(cell)]
+    numbers = [cell for cell in first if is_number(cell)]
+    if not numbers or (len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]):
+        return False
+    return not words or any(word in record.split(_CELL_BREAK) for word in words[:8] for _, record in rest)
+
+
+def _fitted(record: str, width: int, source: str, line: int) -> str:
+    spare = width - 1 - record.count(_CELL_BREAK)
+    if spare < 0 and (filled := record.rstrip().count(_CELL_BREAK) + 1) > width:
+        raise InputError(
+            f"{source}, line {line} has {filled} cells, but the header has {width}. "
+            "Put quotes round a cell that holds the separator, or name every column."
+        )
+    return record + _CELL_BREAK * spare
+
+
+def _decimal_marks(cells: Iterable[str], separator: str) -> frozenset[str]:
+    """The marks that some cell proves to be decimal. With no proof, semicolons go with commas."""
+    marked = [cell for cell in set(cells) if "." in cell or "," in cell]
+    readable = {(bool(_WITH_POINT.fullmatch(cell)), bool(_WITH_COMMA.fullmatch(cell))) for cell in marked}
+    proved = frozenset(
+        mark for mark, only in ((".", (True, False)), (",", (False, True))) if only in readable
+    )
+    if not proved and separator == ";" and any("," in cell and is_number(cell) for cell in marked):
+        return frozenset(",")
+    return proved
