@@ -55,7 +55,7 @@ class PhotonSource(msgspec.Struct, frozen=True):
 class Request(msgspec.Struct, Generic[Reply], frozen=True, tag=True, array_like=True):
     """Something to ask of the terminal, about the link to one other node."""
 
-    peer: int
+    peer: str
 
 
 class Forecast(msgspec.Struct):
