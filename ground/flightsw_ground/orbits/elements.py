@@ -1,0 +1,65 @@
+"""Element sets: one satellite's name and orbit, whatever they came from."""
+
+import math
+from datetime import datetime
+from typing import NamedTuple
+
+from sgp4.api import WGS72, Satrec
+from sgp4.earth_gravity import wgs72
+
+from flightsw_ground.orbits import earth
+from flightsw_ground.orbits.settings import parse_walker
+
+_SGP4_DAY_ZERO = 2_433_281.5
+
+
+class Elements(NamedTuple):
+    name: str
+    number: int | None
+    """In the catalogue. It is kept apart because SGP4's record holds none above 339,999."""
+    orbit: Satrec
+
+    @property
+    def epoch_days(self) -> float:
+        """As a Julian date."""
+        return float(self.orbit.jdsatepoch + self.orbit.jdsatepochF)
+
+
+def mean_orbit(
+    epoch: datetime,
+    revolutions_a_day: float,
+    eccentricity: float,
+    inclination_deg: float,
+    node_deg: float,
+    perigee_deg: float,
+    anomaly_deg: float,
+    drag: float,
+) -> Satrec:
+    days, fraction = earth.julian_date(epoch)
+    perigee, inclination, anomaly, node = map(
+        math.radians, (perigee_deg, inclination_deg, anomaly_deg, node_deg)
+    )
+    motion = revolutions_a_day * math.tau / 1440
+    orbit = Satrec()
+    since_zero = days - _SGP4_DAY_ZERO + fraction
+    orbit.sgp4init(
+        WGS72, "i", 0, since_zero, drag, 0, 0, eccentricity, perigee, inclination, anomaly, motion, node
+    )
+    return orbit
+
+
+def walker_shell(walker: str, altitude_km: float, epoch: datetime) -> list[Elements]:
+    """Circular orbits with no drag, named by plane and slot."""
+    inclination_deg, total, planes, phasing = parse_walker(walker)
+    slots = total // planes
+    revolutions_a_day = math.sqrt(wgs72.mu / (earth.RADIUS_KM + altitude_km) ** 3) * earth.DAY_S / math.tau
+    shell = []
+    for plane in range(planes):
+        for slot in range(slots):
+            anomaly_deg = 360 * (slot / slots + phasing * plane / total) % 360
+            orbit = mean_orbit(
+                epoch, revolutions_a_day, 0, inclination_deg, 360 * plane / planes, 0, anomaly_deg, 0
+            )
+            name = f"SAT-{plane + 1:0{len(str(planes))}}-{slot + 1:0{len(str(slots))}}"
+            shell.append(Elements(name, None, orbit))
+    return shell
