@@ -1,0 +1,109 @@
+"""Lowers a circuit design to a `Classifier`.
+
+Each gate is replaced by its own Qiskit definition until only RX, RY, RZ, CX and CZ are left. A qubit's
+rotations are held back until a two-qubit gate needs it, so they are adjacent and the kernel fuses them.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from flightsw import MAX_QUBITS, CircuitDesign, Classifier, InputError
+from flightsw.learner.table import GateKind, GateTable
+from flightsw_ground.circuits.angles import AngleProgram, Register
+
+MAX_GATES = 20_000
+NATIVE = {kind.name.lower(): kind for kind in GateKind}
+IDLE = {"barrier", "delay", "id", "global_phase"}
+
+Gate: TypeAlias = tuple[GateKind, int, Any]  # and a qubit, then an angle or the control qubit
+
+
+def lower(design: CircuitDesign) -> Classifier:
+    """The classifier that a satellite runs, or `InputError` for a circuit that it cannot."""
+    try:
+        _check(design)
+        return Classifier(_table(design))
+    except InputError as error:
+        raise InputError(f"model.circuit ({design.circuit.name}): {error}") from None
+
+
+def _check(design: CircuitDesign) -> None:
+    qubits, readout = design.circuit.num_qubits, design.readout
+    if not 1 <= qubits <= MAX_QUBITS:
+        raise InputError(f"it has {qubits} qubits. Use 1 to {MAX_QUBITS}.")
+    if not readout.parities and readout.class_count > 2**qubits:
+        raise InputError(
+            f"{qubits} qubits have {2**qubits} outcomes, too few for {readout.class_count} classes. "
+            f"Use {(readout.class_count - 1).bit_length()} qubits or more."
+        )
+    if stray := set(design.circuit.parameters) - {*design.inputs, *design.weights}:
+        raise InputError(
+            f"the parameter {min(map(str, stray))} is neither an input nor a weight. List it as one."
+        )
+    count = len(design.weights) + readout.parameter_count
+    if not count:
+        raise InputError("it has nothing to train. Give it a weight.")
+    if np.shape(design.initial_parameters) != (count,) or not np.isfinite(design.initial_parameters).all():
+        raise InputError(f"it needs {count} finite initial parameters: the weights, then the readout's.")
+
+
+def _table(design: CircuitDesign) -> GateTable:
+    qubits = design.circuit.num_qubits
+    decomposed = list(islice(_decompose(design.ordered_circuit(), range(qubits)), MAX_GATES + 1))
+    if len(decomposed) > MAX_GATES:
+        raise InputError(f"it has more than {MAX_GATES:,} elementary gates. Use a shorter circuit.")
+    program = AngleProgram(len(design.inputs), len(design.weights))
+    gates = [
+        (kind, qubit, program.add(operand) if kind <= GateKind.RZ else operand)
+        for kind, qubit, operand in _gather_rotations(decomposed, qubits)
+    ]
+    return GateTable(
+        qubits=qubits,
+        input_count=len(design.inputs),
+        weight_periods=program.periods(),
+        constants=tuple(program.constants),
+        operations=program.operations(),
+        gates=tuple(
+            (kind, qubit, program.index(operand) if isinstance(operand, Register) else operand)
+            for kind, qubit, operand in gates
+        ),
+        readout=design.readout,
+        shifts=program.shifts(),
+    )
+
+
+def _decompose(circuit: Any, wires: Sequence[int], within: str = "") -> Iterator[Gate]:
+    for instruction in circuit.data:
+        qubits = [wires[circuit.find_bit(qubit).index] for qubit in instruction.qubits]
+        name, standard = instruction.name, instruction.is_standard_gate()
+        if standard and name in NATIVE:
+            yield NATIVE[name], qubits[-1], instruction.params[0] if instruction.params else qubits[0]
+        elif standard and name == "u":
+            theta, phi, lam = instruction.params
+            turns = [(GateKind.RZ, lam), (GateKind.RY, theta), (GateKind.RZ, phi)]
+            yield from ((kind, qubits[0], angle) for kind, angle in turns if angle != 0)
+        elif (definition := getattr(instruction.operation, "definition", None)) is not None:
+            yield from _decompose(definition, qubits, within or f' (inside "{name}")')
+        elif name not in IDLE:
+            raise InputError(
+                f'the operation "{name}"{within} is not supported. Use only unitary gates; every qubit is '
+                "measured at the end."
+            )
+
+
+def _gather_rotations(gates: list[Gate], qubits: int) -> Iterator[Gate]:
+    waiting: list[list[Gate]] = [[] for _ in range(qubits)]
+    for gate in gates:
+        kind, qubit, operand = gate
+        if kind <= GateKind.RZ:
+            waiting[qubit].append(gate)
+            continue
+        for needed in sorted((qubit, operand)):
+            yield from waiting[needed]
+            waiting[needed].clear()
+        yield gate
+    for rotations in waiting:
+        yield from rotations

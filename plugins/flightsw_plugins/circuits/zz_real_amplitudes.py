@@ -1,0 +1,35 @@
+"""The papers' model: qiskit-machine-learning's VQC, with one outcome for each class."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from flightsw import MAX_QUBITS, CircuitDesign, Readout, option
+
+
+@dataclass(frozen=True)
+class ZzRealAmplitudes:
+    """`zz_feature_map`, then `real_amplitudes`; the class is the outcome modulo the class count."""
+
+    name: ClassVar[str] = "zz-real-amplitudes"
+    scaling: ClassVar[Literal["minmax"]] = "minmax"
+    features: int = option(4, "The most features, one to a qubit.", ge=1, le=MAX_QUBITS)
+    feature_repetitions: int = option(1, "Repetitions of the feature map.", ge=1, le=16)
+    layers: int = option(3, "Repetitions of the trained layer.", ge=0, le=64)
+
+    def build(self, feature_count: int, class_count: int, rng: np.random.Generator) -> CircuitDesign:
+        from qiskit import QuantumCircuit
+        from qiskit.circuit.library import real_amplitudes, z_feature_map, zz_feature_map
+
+        qubits = max(feature_count, (class_count - 1).bit_length(), 2)
+        feature_map = zz_feature_map if feature_count > 1 else z_feature_map
+        encoding = feature_map(feature_count, reps=self.feature_repetitions)
+        ansatz = real_amplitudes(qubits, reps=self.layers)
+        circuit = (
+            QuantumCircuit(qubits, name=self.name).compose(encoding, range(feature_count)).compose(ansatz)
+        )
+        initial = rng.random(ansatz.num_parameters)  # as VQC starts
+        return CircuitDesign(
+            circuit, list(encoding.parameters), list(ansatz.parameters), Readout(class_count), initial
+        )

@@ -1,0 +1,81 @@
+"""Optimisers that step against a minibatch's gradient. None keeps state between rounds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from flightsw import Floats, Objective, option
+
+
+@dataclass(frozen=True)
+class Descent:
+    learning_rate: float = option(0.02, "The step size in round 1.", gt=0, le=100)
+    decay: float = option(0.5, "The step size falls as the round number to this power.", ge=0, le=1)
+    batch_size: int = option(32, "The most rows in one step.", ge=1)
+
+    def evaluations(self, steps: int, rows: int, gradient_evaluations: Callable[[], int]) -> int:
+        return steps * min(rows, self.batch_size) * gradient_evaluations()
+
+    def rate(self, round_number: int) -> float:
+        return self.learning_rate / math.pow(max(round_number, 1), self.decay)
+
+
+@dataclass(frozen=True)
+class Sgd(Descent):
+    """Minibatch gradient descent, with the 1/sqrt(round) decay of sat-QFL's Proposition 1."""
+
+    name: ClassVar[str] = "sgd"
+    learning_rate: float = option(0.1, "The step size in round 1.", gt=0, le=100)
+
+    def minimize(self, objective: Objective, steps: int, round_number: int) -> Floats:
+        point = objective.start.copy()
+        for rows in objective.batches(self.batch_size, steps):
+            point -= self.rate(round_number) * objective.gradient(point, rows)
+        return point
+
+
+@dataclass(frozen=True)
+class Adam(Descent):
+    """Kingma and Ba's Adam, with fresh moments in each local training."""
+
+    name: ClassVar[str] = "adam"
+    beta1: float = option(0.9, "The decay of the gradient's running mean.", ge=0, lt=1)
+    beta2: float = option(0.999, "The decay of the squared gradient's running mean.", ge=0, lt=1)
+    epsilon: float = option(1e-8, "Gradients well below this size take proportionally small steps.", gt=0)
+
+    def minimize(self, objective: Objective, steps: int, round_number: int) -> Floats:
+        point = objective.start.copy()
+        mean, square = np.zeros_like(point), np.zeros_like(point)
+        for step, rows in enumerate(objective.batches(self.batch_size, steps), 1):
+            gradient = objective.gradient(point, rows)
+            mean += (1 - self.beta1) * (gradient - mean)
+            square += (1 - self.beta2) * (gradient * gradient - square)
+            size = np.sqrt(square / (1 - self.beta2**step)) + self.epsilon
+            point -= self.rate(round_number) / (1 - self.beta1**step) * mean / size
+        return point
+
+
+@dataclass(frozen=True)
+class Spsa(Descent):
+    """Spall's simultaneous perturbation: two losses a step, however many parameters there are."""
+
+    name: ClassVar[str] = "spsa"
+    learning_rate: float = option(0.02, "The step size in round 1.", gt=0, le=100)
+    perturbation: float = option(0.05, "How far every parameter is moved to take a difference.", gt=0, le=10)
+
+    def evaluations(self, steps: int, rows: int, gradient_evaluations: Callable[[], int]) -> int:
+        return super().evaluations(steps, rows, lambda: 2)
+
+    def minimize(self, objective: Objective, steps: int, round_number: int) -> Floats:
+        point, squares = objective.start.copy(), 0.0
+        for step, rows in enumerate(objective.batches(self.batch_size, steps), 1):
+            direction = 2.0 * objective.rng.integers(2, size=len(point)) - 1
+            above, below = objective.losses(point + np.outer([1, -1], self.perturbation * direction), rows)
+            # Scaling by the differences seen so far calibrates the step with no extra circuits.
+            squares += (above - below) ** 2
+            if squares:
+                point -= self.rate(round_number) * (above - below) / math.sqrt(squares / step) * direction
+        return point
