@@ -17,7 +17,7 @@ from flightsw.partition import Partition, TrainingRows
 from flightsw.streams import stream
 from flightsw.units import Floats, Ints
 from flightsw_ground.data.columns import Columns, value_key
-from flightsw_ground.data.preprocessing import Preprocessing
+from flightsw_ground.data.preprocessing import Pictures, Preprocessing
 from flightsw_ground.data.scaling import Scaler, Scaling
 from flightsw_ground.data.settings import DataSettings
 from flightsw_ground.data.sources import Source, number_classes, open_sources
@@ -84,7 +84,7 @@ def prepare(
         for name, rows in zip(names, _share(partition, offered, pool, names, seed), strict=True)
     }
     train = np.sort(np.concatenate([kept for kept, _ in shards.values()]))
-    preprocessing, features = _features(sources, train, feature_count, scaling, notes)
+    preprocessing, features = _features(sources, train, labels[train], feature_count, scaling, notes)
     if unseen := [classes[label] for label in np.setdiff1d(labels, labels[train])]:
         notes.append(f"No training row is of class {', '.join(map(repr, unseen))}, so it cannot be learnt.")
     if idle := sum(not len(kept) for kept, _ in shards.values()):
@@ -144,11 +144,16 @@ def _share(
 
 
 def _features(
-    sources: Sequence[Source], train: Ints, feature_count: int, scaling: Scaling, notes: list[str]
+    sources: Sequence[Source],
+    train: Ints,
+    labels: Ints,
+    feature_count: int,
+    scaling: Scaling,
+    notes: list[str],
 ) -> tuple[Preprocessing, Floats]:
-    inputs = sources[0].fit(train)
+    inputs = sources[0].fit(train, labels, feature_count)
     raw = np.concatenate([source.raw(inputs) for source in sources])
-    scaler = Scaler.fit(raw[train], feature_count, scaling)
+    scaler = Scaler.fit(raw[train], feature_count, scaling, rotate=isinstance(inputs, Pictures))
     if not scaler.weights.size:
         raise InputError(f"{sources[0].name}: every training row has the same features. Add one that varies.")
     if isinstance(inputs, Columns) and len(scaler.heavy):

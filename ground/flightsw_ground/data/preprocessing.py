@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -23,9 +23,10 @@ _PREFIX = "preprocessing_"
 
 @dataclass(frozen=True)
 class Pictures:
-    """How images become numbers."""
+    """How images become numbers: the kind of features, and those of them that are used."""
 
     features: str
+    names: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class Preprocessing:
         """
         notes = [] if notes is None else notes
         if isinstance(self.inputs, Pictures):
-            from flightsw_ground.data.images import describe_any
+            from flightsw_ground.data.images import describe_new
 
-            return self.scaler(describe_any(new, self.inputs.features, notes))
+            return self.scaler(describe_new(new, self.inputs, notes))
         return self.scaler(_raw_rows(new, self.inputs, notes))
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:

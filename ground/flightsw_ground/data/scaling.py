@@ -50,7 +50,8 @@ class Scaler:
     offset: Floats
 
     @classmethod
-    def fit(cls, raw: Floats, feature_count: int, scaling: Scaling) -> Scaler:
+    def fit(cls, raw: Floats, feature_count: int, scaling: Scaling, *, rotate: bool) -> Scaler:
+        """With `rotate`, the outputs are principal components even where every feature would fit."""
         fill = _medians(raw)
         values = np.where(np.isnan(raw), fill, raw)
         heavy = _heavy_tailed(values)
@@ -61,7 +62,7 @@ class Scaler:
         np.clip(values, low, high, out=values)
         values -= centre
         with one_blas_thread():
-            weights = _directions(values, np.flatnonzero(high > low), feature_count)
+            weights = _directions(values, np.flatnonzero(high > low), feature_count, rotate)
             reduced = values @ weights
         if scaling == "standard":
             origin, unit = reduced.mean(0), reduced.std(0)
@@ -100,11 +101,11 @@ def _rank(values: Floats, heavy: Ints, quantiles: Floats) -> None:
         values[:, feature] = np.interp(values[:, feature], distinct, scores)
 
 
-def _directions(centred: Floats, varying: Ints, most: int) -> Floats:
+def _directions(centred: Floats, varying: Ints, most: int, rotate: bool) -> Floats:
     """The varying features themselves or, if they are too many, their leading principal components."""
     axes = np.eye(min(len(varying), most))
     spread = centred.std(0)[varying]
-    if len(varying) > most:
+    if len(varying) > (0 if rotate else most):
         axes = _principal_axes(centred[:, varying] / spread, most)
     weights = np.zeros((centred.shape[1], axes.shape[1]))
     weights[varying] = axes / spread[:, None]

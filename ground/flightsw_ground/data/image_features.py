@@ -1,0 +1,177 @@
+"""Numbers that describe small colour images, and the choice of the few that a circuit has room for.
+
+`statistics` measures colour, texture and layout. An image is split into brightness and two colour ratios,
+and each is halved again and again. At each size, the gradients tell how busy the image is, whether its edges
+are few and strong, and whether they run one way (fields, roads) or at right angles (buildings). Nothing is
+learnt, so an image's numbers depend on that image alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw.units import Floats, Ints
+
+SIDE = 64
+Pixels: TypeAlias = NDArray[np.uint8]
+"""Images by SIDE by SIDE by red, green and blue."""
+Planes: TypeAlias = NDArray[np.float32]
+Named: TypeAlias = Iterator[tuple[str, Planes]]
+
+_THUMBNAIL_SIDE = 16
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
+_CHANNELS = ("brightness", "green/red", "blue/green")
+_FLOOR = 0.05  # In grey levels. It keeps the logarithms and ratios of a blank image finite.
+
+
+def pixels(images: Pixels) -> tuple[list[str], Planes]:
+    """A thumbnail's pixels. Finer detail does not reach the leading principal components."""
+    thumbnails = _pool(np.moveaxis(images, 3, 1).astype(np.float32, order="C"), SIDE // _THUMBNAIL_SIDE)
+    values = thumbnails.reshape(len(images), -1)
+    return [f"pixel {i}" for i in range(values.shape[1])], values
+
+
+def statistics(images: Pixels) -> tuple[list[str], Planes]:
+    """The statistics' names, and their values with a row an image."""
+    rgb = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
+    luma = (_LUMA @ rgb.reshape(len(images), 3, -1)).reshape(-1, SIDE, SIDE)
+    red, green, blue = np.moveaxis(64 * np.log(_pool(rgb, 2) + 8), 1, 0)
+    planes = np.stack([_pool(luma, 2), green - red, blue - green])
+    named = dict(_colour(planes)) | dict(_layout(planes[0]))
+    named |= {f"brightness 64 {name}": value for name, value in _texture(*_gradients(luma), luma)}
+    for side in (32, 16, 8):
+        across, down = _gradients(planes)
+        texture = dict(_texture(across, down, planes))
+        for channel, title in enumerate(_CHANNELS):
+            named |= {f"{title} {side} {name}": value[channel] for name, value in texture.items()}
+            if (finer := named.get(f"{title} {2 * side} gradient")) is not None:
+                named[f"{title} {side} coarseness"] = texture["gradient"][channel] - finer
+        named |= _between_channels(f"{side} gradient", np.concatenate([across, down], -1))
+        planes = _pool(planes, 2)
+    return list(named), np.stack(list(named.values()), 1)
+
+
+def most_telling(values: Floats, labels: Ints, count: int) -> list[int]:
+    """Up to `count` columns, each the one that adds most to a least-squares fit of the classes so far.
+
+    Principal components would keep whatever varies most, and among statistics that is often noise.
+    """
+    centred = values - values.mean(0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+    sizes = np.maximum(np.bincount(labels), 1)
+    shared = centred.T @ centred
+    telling = np.stack([np.bincount(labels, column) for column in centred.T]) / np.sqrt(sizes)
+    chosen: list[int] = []
+    while len(chosen) < count and (fresh := shared.diagonal() > 1e-3).any():
+        best = int(np.where(fresh, (telling**2).sum(1) / np.maximum(shared.diagonal(), 1e-3), -1).argmax())
+        chosen.append(best)
+        overlap = shared[best] / shared[best, best]
+        telling -= np.outer(overlap, telling[best])
+        shared -= np.outer(overlap, shared[best])
+    return chosen
+
+
+def _flat(planes: Planes) -> Planes:
+    return planes.reshape(*planes.shape[:-2], -1)
+
+
+def _mean(planes: Planes, times: Planes | None = None) -> Planes:
+    """Each plane's mean, or that of its product with another. BLAS is several times faster than `mean`."""
+    flat = _flat(planes)
+    other = np.ones(flat.shape[-1], np.float32) if times is None else _flat(times)
+    mean: Planes = np.vecdot(flat, other) / flat.shape[-1]
+    return mean
+
+
+def _pool(planes: Planes, factor: int) -> Planes:
+    """The means of square blocks."""
+    side = planes.shape[-1]
+    blocks = np.repeat(np.eye(side // factor, dtype=np.float32), factor, 0) / factor
+    return blocks.T @ planes @ blocks
+
+
+def _gradients(planes: Planes) -> tuple[Planes, Planes]:
+    """Roberts' diagonal differences, with zeros on the last row and column."""
+    side, flat = planes.shape[-1], planes.ravel()
+    pair = np.empty((2, flat.size), np.float32)
+    np.subtract(flat[side + 1 :], flat[: -side - 1], out=pair[0, : -side - 1])
+    np.subtract(flat[side:-1], flat[1:-side], out=pair[1, : -side - 1])
+    shaped = pair.reshape(2, *planes.shape)
+    shaped[..., -1, :] = shaped[..., -1] = 0
+    return shaped[0], shaped[1]
+
+
+def _laplacian(planes: Planes) -> Planes:
+    """Each pixel less the mean of its four neighbours, with zeros on the border."""
+    side, flat = planes.shape[-1], planes.ravel()
+    result = flat.copy()
+    result[side:-side] -= (
+        flat[: -2 * side] + flat[2 * side :] + flat[side - 1 : -side - 1] + flat[side + 1 : 1 - side]
+    ) / 4
+    shaped = result.reshape(planes.shape)
+    shaped[..., :: side - 1, :] = shaped[..., :: side - 1] = 0
+    return shaped
+
+
+def _skew(planes: Planes) -> Planes:
+    squares = planes * planes
+    skew: Planes = np.arcsinh(_mean(squares, planes) / (_mean(squares) + _FLOOR**2) ** 1.5)
+    return skew
+
+
+def _colour(planes: Planes) -> Named:
+    mean = _mean(planes)
+    centred = planes - mean[..., None, None]
+    ordered = np.sort(_flat(planes))
+    measures = {"mean": mean, "spread": np.log(_mean(centred, centred) + _FLOOR**2), "skew": _skew(centred)}
+    measures |= {f"{share}%": ordered[..., share * ordered.shape[-1] // 100] for share in (2, 10, 50, 90, 98)}
+    for name, value in measures.items():
+        yield from ((f"{title} {name}", value[channel]) for channel, title in enumerate(_CHANNELS))
+    yield from _between_channels("value", centred)
+
+
+def _layout(luma: Planes) -> Named:
+    """Where the image is bright: its lowest cosine waves, as in JPEG."""
+    side = luma.shape[-1]
+    waves = np.cos(np.outer(np.arange(side) + 0.5, np.arange(5)) * np.pi / side).astype(np.float32)
+    strengths = waves.T @ (luma - _mean(luma)[:, None, None]) @ waves / side**2
+    return ((f"wave {i},{j}", strengths[:, i, j]) for i, j in np.ndindex(5, 5) if i or j)
+
+
+def _between_channels(name: str, planes: Planes) -> Named:
+    power = _mean(planes, planes) + _FLOOR**2
+    for a, b in combinations(range(3), 2):
+        title = f"{_CHANNELS[a]} and {_CHANNELS[b]} {name}"
+        yield f"{title} correlation", _mean(planes[a], planes[b]) / np.sqrt(power[a] * power[b])
+        yield f"{title} ratio", np.log(power[a] / power[b])
+
+
+def _texture(across: Planes, down: Planes, planes: Planes) -> Named:
+    # An edge's angle is doubled, so that opposite gradients agree, and doubled again, so that right angles do.
+    first, second = across * across, down * down
+    energy, cosine, sine = first + second, first - second, 2 * across * down
+    length = np.sqrt(energy)
+    power, gradient = _mean(energy) + _FLOOR**2, np.log(_mean(length) + _FLOOR)
+    yield "gradient", gradient
+    yield "evenness", 2 * np.log(_mean(np.sqrt(length)) + _FLOOR**0.5) - gradient
+    yield "diagonal", (diagonal := _mean(cosine) / power)
+    yield "upright", (upright := _mean(sine) / power)
+    yield "alignment", np.sqrt(np.hypot(diagonal, upright))
+    energy += _FLOOR
+    unit_sine = sine / energy
+    grid = np.hypot(power - 2 * _mean(sine, unit_sine), 2 * _mean(cosine, unit_sine))
+    yield "right angles", np.sqrt(grid / power)
+    for factor in (4, 2):
+        energy, cosine, sine = (_pool(plane, factor) for plane in (energy, cosine, sine))
+        agreement = np.sqrt(cosine * cosine + sine * sine)
+        blocks = energy.shape[-1]
+        yield f"alignment in {blocks} blocks", _mean(agreement / energy)
+        yield f"strong alignment in {blocks} blocks", _mean(agreement) / _mean(energy)
+    spots = _laplacian(planes)
+    yield "grain", np.log(_mean(np.abs(spots)) + _FLOOR) - gradient
+    yield "spots", _skew(spots)
