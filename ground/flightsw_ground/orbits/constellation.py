@@ -16,6 +16,7 @@ import numpy as np
 
 from flightsw import InputError, stream
 from flightsw_ground.orbits import earth
+from flightsw_ground.orbits.celestrak import cached_group
 from flightsw_ground.orbits.elements import Elements, walker_shell
 from flightsw_ground.orbits.ephemeris import BLOCK_SAMPLES, Ephemeris, propagate, sample_times_s
 from flightsw_ground.orbits.files import read_orbits
@@ -91,9 +92,9 @@ def launch(
 def _catalogue(settings: ConstellationSettings, walker_epoch: datetime) -> tuple[str, list[Elements]]:
     """Where the orbits come from, as messages name it, and the orbits in order of name."""
     if settings.celestrak is not None:
-        from flightsw_ground.orbits.celestrak import fetch_group
-
-        return f"CelesTrak's group {settings.celestrak}", _distinct(fetch_group(settings.celestrak))
+        return f"CelesTrak's group {settings.celestrak}", _distinct(
+            read_orbits(cached_group(settings.celestrak))
+        )
     if settings.file is not None:
         return str(settings.file), _distinct(read_orbits(Path(settings.file)))
     return f"Walker shell {settings.walker}", walker_shell(

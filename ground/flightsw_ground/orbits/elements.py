@@ -1,6 +1,8 @@
 """Element sets: one satellite's name and orbit, whatever they came from."""
 
 import math
+import unicodedata
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from sgp4.earth_gravity import wgs72
 from flightsw_ground.orbits import earth
 from flightsw_ground.orbits.settings import parse_walker
 
+MAX_NAME_LENGTH = 100
 _SGP4_DAY_ZERO = 2_433_281.5
 
 
@@ -25,23 +28,27 @@ class Elements(NamedTuple):
         return float(self.orbit.jdsatepoch + self.orbit.jdsatepochF)
 
 
+def tidy_name(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))[:MAX_NAME_LENGTH]
+
+
 def mean_orbit(
-    epoch: datetime,
-    revolutions_a_day: float,
-    eccentricity: float,
-    inclination_deg: float,
-    node_deg: float,
-    perigee_deg: float,
-    anomaly_deg: float,
-    drag: float,
+    epoch: datetime, revolutions_a_day: float, eccentricity: float, angles_deg: Sequence[float], drag: float
 ) -> Satrec:
+    """The angles are the inclination, the ascending node, the argument of perigee and the mean anomaly."""
+    for quantity, value, low, high in (
+        ("mean motion", revolutions_a_day, 0.01, 20),
+        ("eccentricity", eccentricity, 0, 0.9999),
+        ("inclination", angles_deg[0], 0, 180),
+        *(("angle", angle, -360, 360) for angle in angles_deg[1:]),
+    ):
+        if not low <= value <= high:
+            raise ValueError(f"the {quantity} is {value:g}, and must be from {low} to {high}")
     days, fraction = earth.julian_date(epoch)
-    perigee, inclination, anomaly, node = map(
-        math.radians, (perigee_deg, inclination_deg, anomaly_deg, node_deg)
-    )
+    since_zero = days - _SGP4_DAY_ZERO + fraction
+    inclination, node, perigee, anomaly = map(math.radians, angles_deg)
     motion = revolutions_a_day * math.tau / 1440
     orbit = Satrec()
-    since_zero = days - _SGP4_DAY_ZERO + fraction
     orbit.sgp4init(
         WGS72, "i", 0, since_zero, drag, 0, 0, eccentricity, perigee, inclination, anomaly, motion, node
     )
@@ -58,7 +65,7 @@ def walker_shell(walker: str, altitude_km: float, epoch: datetime) -> list[Eleme
         for slot in range(slots):
             anomaly_deg = 360 * (slot / slots + phasing * plane / total) % 360
             orbit = mean_orbit(
-                epoch, revolutions_a_day, 0, inclination_deg, 360 * plane / planes, 0, anomaly_deg, 0
+                epoch, revolutions_a_day, 0, (inclination_deg, 360 * plane / planes, 0, anomaly_deg), 0
             )
             name = f"SAT-{plane + 1:0{len(str(planes))}}-{slot + 1:0{len(str(slots))}}"
             shell.append(Elements(name, None, orbit))

@@ -1,15 +1,41 @@
-"""Orbit files."""
+"""Orbit files. The format is told from the content, since files are named .txt whatever they hold."""
 
+import re
 from pathlib import Path
 
-from sgp4.api import Satrec
-
+from flightsw import InputError
+from flightsw_ground.orbits import omm, tle
 from flightsw_ground.orbits.elements import Elements
+from flightsw_ground.tables import read_text
+
+MAX_FILE_MIB = 128
 
 
 def read_orbits(path: Path) -> list[Elements]:
-    lines = path.read_text().splitlines()
-    return [
-        Elements(name.strip(), int(one[2:7]), Satrec.twoline2rv(one, two))
-        for name, one, two in zip(lines[::3], lines[1::3], lines[2::3], strict=True)
-    ]
+    if path.is_file() and path.stat().st_size > MAX_FILE_MIB << 20:
+        raise InputError(
+            f"{path} is over the limit of {MAX_FILE_MIB} MiB for an orbit file. Use a part of it."
+        )
+    return parse_orbits(read_text(path), str(path))
+
+
+def parse_orbits(text: str, source: str) -> list[Elements]:
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").replace("\ufeff", "")
+    if tle.ELEMENT_LINE.search(text):
+        return list(tle.parse(text, source))
+    if not re.search("(?i)mean.?motion", text):
+        raise InputError(
+            f"{source} holds no orbits. Give two-line element sets, or OMM with MEAN_MOTION in JSON, CSV, XML or KVN."
+        )
+    if text.lstrip().startswith("<"):
+        messages = omm.from_xml(text, source)
+    elif text.lstrip().startswith(("[", "{")):
+        messages = omm.from_json(text, source)
+    elif re.search(r"(?im)^[ \t]*MEAN_MOTION[ \t]*=", text):
+        messages = omm.from_kvn(text, source)
+    else:
+        messages = omm.from_csv(text, source)
+    catalogue = [omm.elements_of(where, fields) for where, fields in messages]
+    if not catalogue:
+        raise InputError(f"{source} holds no orbits. It needs a message or a row for each satellite.")
+    return catalogue
