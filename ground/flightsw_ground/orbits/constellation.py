@@ -1,7 +1,7 @@
-"""From the scenario's tables to satellites in flight: read the catalogue, fix the start, choose and propagate.
+"""From the scenario's tables to satellites in flight: read, fix the start, choose and propagate.
 
-A sample is the first satellites of a seeded shuffle that can be propagated. So it is always full, a larger one
-holds a smaller one, and the order of the file does not matter.
+A sample is the first satellites of a seeded shuffle that can be propagated. So it is always full, a larger
+one holds a smaller one, and the order of the file does not matter.
 """
 
 import difflib
@@ -103,7 +103,7 @@ def _catalogue(settings: ConstellationSettings, walker_epoch: datetime) -> tuple
 
 
 def _distinct(catalogue: list[Elements]) -> list[Elements]:
-    """Each satellite's newest set. Satellites that share a name, or have the ground's, get their number too."""
+    """Each satellite's newest set. A name that is shared, or is the ground's, gets the number too."""
     by_epoch = sorted(catalogue, key=lambda elements: elements.epoch_days)
     newest = {elements.number or elements.name: elements for elements in by_epoch}.values()
     uses = Counter([GROUND, *(elements.name for elements in newest)])
@@ -133,7 +133,8 @@ def _candidates(
     )
     if count > len(catalogue):
         raise InputError(
-            f'constellation.count is {count}, but {source} has {len(catalogue)} satellites: ask for fewer, or "all".'
+            f"constellation.count is {count}, but {source} has {len(catalogue)} satellites: "
+            'ask for fewer, or "all".'
         )
     return [catalogue[index] for index in stream(seed, "constellation").permutation(len(catalogue))], count
 
@@ -169,8 +170,9 @@ def _too_old(candidates: list[Elements], source: str, start: datetime, max_age_d
     gap_days = abs(fitting - start) / timedelta(days=1)
     if gap_days > max_age_days:
         raise InputError(
-            f"{source}: the elements are {gap_days:,.0f} days from the start, {start:%Y-%m-%dT%H:%M:%SZ}, and "
-            f"constellation.max_element_age_days is {max_age_days:g}. Set start = {fitting:%Y-%m-%dT%H:%M:%SZ}."
+            f"{source}: the elements are {gap_days:,.0f} days from the start, {start:%Y-%m-%dT%H:%M:%SZ}, "
+            f"and constellation.max_element_age_days is {max_age_days:g}. "
+            f"Set start = {fitting:%Y-%m-%dT%H:%M:%SZ}."
         )
     return stale
 
@@ -192,12 +194,14 @@ def _check_size(satellites: int, stations: Sequence[Station], links: LinkSetting
         raise InputError(f"stations: {uses} stations are named {name!r}. Give each a name of its own.")
     if (satellites + len(stations)) * days > MAX_BODY_DAYS:
         raise InputError(
-            f"{satellites:,} satellites and {len(stations):,} stations for {days:g} days are over the limit of "
-            f"{MAX_BODY_DAYS:,} for their number times the days: lower constellation.count or duration_s."
+            f"{satellites:,} satellites and {len(stations):,} stations for {days:g} days are over "
+            f"the limit of {MAX_BODY_DAYS:,} for their number times the days: "
+            "lower constellation.count or duration_s."
         )
     terminals = satellites * min(links.isl.links_per_satellite, satellites - 1)
     if terminals * max(days, 1 / 24) > MAX_TERMINAL_DAYS:
         raise InputError(
-            f"{terminals:,} terminals for {days:g} days are over the limit of {MAX_TERMINAL_DAYS:,} for their number "
-            "times the days: lower links.isl.links_per_satellite, constellation.count or duration_s."
+            f"{terminals:,} terminals for {days:g} days are over the limit of {MAX_TERMINAL_DAYS:,} "
+            "for their number times the days: "
+            "lower links.isl.links_per_satellite, constellation.count or duration_s."
         )

@@ -2,10 +2,9 @@
 
 In a full constellation millions of pairs see each other at any time, so they are never listed. The planner
 walks through the samples. A link is kept until the Earth or its range breaks it. Satellites with a terminal
-to spare are offered to one another, and the pairs that will stay in sight longest are linked first. Among many
-satellites the offers are a seeded draw from those in the same region. That keeps the work in proportion to the
-links made, and gives long links, which cross the constellation in far fewer hops than nearest neighbours would.
-Last, each link's exact start and end are found between the samples.
+to spare are offered to one another, and pairs that will stay in sight are linked first. Among many satellites
+the offers are a seeded draw from those in the same region, which keeps the work in proportion to their
+number. Last, each link's exact start and end are found between the samples.
 """
 
 import math
@@ -20,15 +19,14 @@ from flightsw_ground.orbits.search import Spans, find_windows, join, runs, spans
 from flightsw_ground.orbits.settings import LinkSettings
 from flightsw_ground.orbits.sight import SpaceSight
 
-_LOOKAHEAD = np.array([2, 5, 10, 16, 24, 36, 48])  # samples; the geometry of a pair repeats in half an orbit
+_LOOKAHEAD = np.array([2, 4, 7, 10])  # samples; looking further pairs off neighbours, and lengthens routes
 _OFFERS_A_SATELLITE = 24
-_OFFERS_AT_LEAST = 1 << 13  # so every pair is considered, up to 128 satellites
+_FEW_SATELLITES = 128  # up to which every pair is considered
 
 
 def plan_crosslinks(ephemeris: Ephemeris, links: LinkSettings, seed: int) -> Spans:
     isl = links.isl
-    reach_km = min(Budgets.of(links).isl.reach_km, isl.max_range_km or math.inf, 1e7)
-    sight = SpaceSight(isl.grazing_height_km if links.line_of_sight else None, reach_km)
+    sight = SpaceSight.of(links, min(Budgets.of(links).isl.reach_km, isl.max_range_km or math.inf))
     terminals = min(isl.links_per_satellite, ephemeris.satellites - 1)
     if terminals == 0:
         return join([])
@@ -50,7 +48,7 @@ def plan_crosslinks(ephemeris: Ephemeris, links: LinkSettings, seed: int) -> Spa
 
 
 class _Planner:
-    """Books terminals. A booking is a column of: two satellites, and the samples at which it starts and ends."""
+    """Books terminals. A booking is a column: two satellites, its first sample and its last."""
 
     def __init__(
         self, ephemeris: Ephemeris, sight: SpaceSight, terminals: int, random: np.random.Generator
@@ -60,6 +58,8 @@ class _Planner:
         self._terminals = terminals
         self._random = random
         self._last_sample = len(ephemeris.times_s) - 1
+        # Among few satellites, short links first make rings. Among many, long links first make short routes.
+        self._preference = 1 if ephemeris.satellites <= _FEW_SATELLITES else -1
 
     def plan(self) -> Ints:
         held = np.empty((4, 0), np.int64)
@@ -74,7 +74,9 @@ class _Planner:
             spare = self._spare(held)
             a, b = self._offers(here, np.flatnonzero(spare), held)
             if len(a):
-                order = np.lexsort((distance_km(here[a], here[b]), -self._endurance(a, b, sample)))
+                order = np.lexsort(
+                    (self._preference * distance_km(here[a], here[b]), -self._endurance(a, b, sample))
+                )
                 held = np.hstack([held, _book(a[order], b[order], spare, idle, sample)])
         held[3] = self._last_sample
         return np.hstack([*ended, held])
@@ -85,7 +87,7 @@ class _Planner:
     def _offers(self, here: Floats, free: Ints, held: Ints) -> tuple[Ints, Ints]:
         """Pairs of free satellites that see each other and have no link yet."""
         count = len(free)
-        width = min(count // 2, max(_OFFERS_A_SATELLITE, _OFFERS_AT_LEAST // max(count, 1)))
+        width = min(count // 2, max(_OFFERS_A_SATELLITE, _FEW_SATELLITES**2 // 2 // max(count, 1)))
         if width < count // 2:
             free = self._by_region(here, free)
         others = free.take(np.arange(count)[:, None] + np.arange(1, width + 1), mode="wrap")
@@ -95,7 +97,7 @@ class _Planner:
         return np.divmod(np.setdiff1d(pairs, held[0] * len(here) + held[1]), len(here))
 
     def _by_region(self, here: Floats, free: Ints) -> Ints:
-        """Shuffled within cubes about as wide as a link is long, whose walls move from one sample to the next."""
+        """Shuffled within cubes about as wide as a link is long, whose walls move at every sample."""
         free = self._random.permutation(free)
         side_km = min(1.5 * self._sight.reach_km, earth.RADIUS_KM)
         return free[np.lexsort(np.floor(here[free] / side_km + self._random.random(3)).T)]
@@ -111,7 +113,7 @@ class _Planner:
 
 
 def _book(a: Ints, b: Ints, spare_terminals: Ints, idle_terminals: Ints, sample: int) -> Ints:
-    """Link pairs in order while terminals last. Two that were idle all the last step are booked from its start."""
+    """Link pairs in order while terminals last. Two idle through the last step are booked from its start."""
     spare, idle = spare_terminals.tolist(), idle_terminals.tolist()
     bookings = []
     for one, other in zip(a.tolist(), b.tolist(), strict=True):

@@ -1,4 +1,4 @@
-"""The Earth's shape and rotation, and the Sun's direction. Kilometres, in the frame that turns with the Earth.
+"""The Earth's shape and rotation, and the Sun's direction, in the frame that turns with the Earth.
 
 UTC stands in for UT1 and the pole does not wander, which moves a station by 420 m at the very most.
 """

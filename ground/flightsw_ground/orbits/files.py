@@ -25,7 +25,7 @@ def parse_orbits(text: str, source: str) -> list[Elements]:
         return list(tle.parse(text, source))
     if not re.search("(?i)mean.?motion", text):
         raise InputError(
-            f"{source} holds no orbits. Give two-line element sets, or OMM with MEAN_MOTION in JSON, CSV, XML or KVN."
+            f"{source} holds no orbits. Give TLE, or OMM with MEAN_MOTION in JSON, CSV, XML or KVN."
         )
     if text.lstrip().startswith("<"):
         messages = omm.from_xml(text, source)

@@ -1,4 +1,4 @@
-"""Orbit Mean-Elements Messages. Each syntax yields a message's place and its fields; one function reads those."""
+"""Orbit Mean-Elements Messages. Each syntax yields a message's place and fields for one reader."""
 
 import json
 import math
@@ -142,7 +142,9 @@ def _readings(text: str) -> set[datetime]:
 
         # A year that the text lacks comes from the default, and is then refused.
         orders = (False,) if re.match(r"\d{4}", text) else (False, True)
-        return {parser.parse(text, datetime.min, dayfirst=first, tzinfos=_utc_only) for first in orders}
+        return {
+            parser.parse(text, default=datetime.min, dayfirst=first, tzinfos=_utc_only) for first in orders
+        }
 
 
 def _utc_only(name: str | None, offset_s: int | None) -> int:

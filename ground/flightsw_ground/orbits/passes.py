@@ -1,6 +1,5 @@
-"""Passes over gateways, and which of them get an antenna."""
+"""Passes over gateways: blocks of satellites are searched against all the stations at once."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,7 +8,7 @@ import numpy as np
 from flightsw import Floats, Ints
 from flightsw_ground.orbits import earth
 from flightsw_ground.orbits.ephemeris import BLOCK_SAMPLES, Ephemeris
-from flightsw_ground.orbits.search import SPAN, Spans, find_windows, join, spans
+from flightsw_ground.orbits.search import Spans, find_windows, join, spans
 from flightsw_ground.orbits.settings import LinkSettings, Station
 from flightsw_ground.orbits.sight import GroundSight, SpaceSight
 
@@ -23,19 +22,19 @@ def find_passes(
     sites = np.array([earth.site_km(station) for station in stations])
     zeniths = np.array([earth.zenith(station) for station in stations])
     mask_sines = np.sin(np.radians([station.min_elevation_deg for station in stations]))
-    relays = np.array([station.geostationary for station in stations], bool)
+    in_space = np.array([station.geostationary or not links.line_of_sight for station in stations], bool)
     ground = GroundSight(links.ground.sensor_cone_deg, reach_km)
-    space = SpaceSight(links.isl.grazing_height_km, reach_km)
+    space = SpaceSight.of(links, reach_km)
 
     def from_ground(positions: Floats, station: Ints) -> Floats:
         return ground.clearance_km(positions, sites[station], zeniths[station], mask_sines[station])
 
-    def from_relay(positions: Floats, station: Ints) -> Floats:
+    def from_space(positions: Floats, station: Ints) -> Floats:
         return space.clearance_km(positions, sites[station])
 
     return join(
         _search(ephemeris, satellites, gateways, sight)
-        for sight, kind in ((from_ground, ~relays), (from_relay, relays))
+        for sight, kind in ((from_ground, ~in_space), (from_space, in_space))
         for satellites, gateways in _blocks(ephemeris, np.flatnonzero(kind))
     )
 
@@ -63,27 +62,3 @@ def _search(
     )
     bodies = station[tracks] + ephemeris.satellites
     return spans(satellite[tracks], bodies, start_s.clip(min=0), end_s.clip(max=ephemeris.duration_s))
-
-
-def assign_antennas(
-    passes: Spans, satellites: int, stations: Sequence[Station], acquisition_s: float
-) -> Spans:
-    """First come, first served, and held to the end of the pass. Of passes that wait, the longest goes first."""
-    waiting = [(start_s, -end_s, satellite, body) for satellite, body, start_s, end_s in passes.tolist()]
-    heapq.heapify(waiting)
-    satellite_free_s = [0.0] * satellites
-    antennas_free_s = [[0.0] * min(station.antennas, satellites) for station in stations]
-    served = []
-    while waiting:
-        now_s, minus_end_s, satellite, body = heapq.heappop(waiting)
-        antennas, end_s = antennas_free_s[body - satellites], -minus_end_s
-        free_s = max(now_s, antennas[0], satellite_free_s[satellite])
-        if free_s > 0 and free_s + acquisition_s >= end_s:
-            continue
-        if free_s > now_s:
-            heapq.heappush(waiting, (free_s, minus_end_s, satellite, body))
-        else:
-            served.append((satellite, body, now_s, end_s))
-            satellite_free_s[satellite] = end_s
-            heapq.heapreplace(antennas, end_s)
-    return np.array(served, SPAN)

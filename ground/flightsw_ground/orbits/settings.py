@@ -42,7 +42,7 @@ class ConstellationSettings:
 
     walker: str = option(
         "53:1584/72/39",
-        "A Walker delta shell, as inclination:satellites/planes/phasing. The default is like Starlink's first.",
+        "A Walker delta shell: inclination:satellites/planes/phasing. The default is Starlink-like.",
     )
     altitude_km: float = option(550.0, "Height of the Walker shell above the equator.", ge=150, le=50_000)
     file: str | None = option(None, "An orbit file: TLE, or OMM in JSON, CSV, XML or KVN.", path=True)
@@ -129,6 +129,9 @@ class GroundLinkSettings:
     uplink_bit_rate_bps: int | None = option(None, "The rate up, where it differs.", ge=1, le=10**12)
     acquisition_s: float = option(10.0, "Time to point and lock before a link carries frames.", ge=0, le=3600)
     half_duplex: bool = option(False, "The two ends take turns to send.")
+    turn_s: float = option(
+        900.0, "How long a satellite keeps an antenna while others wait. A low pass is shorter.", ge=60
+    )
     sensor_cone_deg: float | None = option(
         None,
         "The full opening angle of a cone about the satellite's nadir. If given, a ground station has to be "
@@ -161,7 +164,7 @@ class LinkSettings:
     bit_error_rate: float = option(0.0, "Bit errors, on top of those from the link budget.", ge=0, le=0.5)
     frame_bytes: int = option(1024, "The largest transfer frame.", ge=128, le=65_535)
     line_of_sight: bool = option(
-        True, "If false, the Earth does not block links between satellites: orb-QFL's Assumption 5."
+        True, "If false, the Earth blocks no link and no mask applies: orb-QFL's Assumption 5."
     )
     always_connected: bool = option(
         False, "Every satellite has a gateway straight below it at all times: sat-QFL's baseline."

@@ -8,6 +8,9 @@ import numpy as np
 from flightsw import Floats
 from flightsw_ground.orbits import earth
 from flightsw_ground.orbits.ephemeris import distance_km, dot
+from flightsw_ground.orbits.settings import LinkSettings
+
+_ANY_RANGE_KM = 1e7  # finite, so that differences of clearances are too
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,10 @@ class SpaceSight:
 
     grazing_height_km: float | None
     reach_km: float
+
+    @classmethod
+    def of(cls, links: LinkSettings, reach_km: float) -> "SpaceSight":
+        return cls(links.isl.grazing_height_km if links.line_of_sight else None, min(reach_km, _ANY_RANGE_KM))
 
     def clearance_km(self, a: Floats, b: Floats) -> Floats:
         if self.grazing_height_km is None:
@@ -31,7 +38,7 @@ class SpaceSight:
 
 @dataclass(frozen=True)
 class GroundSight:
-    """From a station on the ground: above its mask, within reach, and inside the satellite's cone if it has one."""
+    """From a station on the ground: within reach, and above its mask or inside the satellite's cone."""
 
     sensor_cone_deg: float | None
     reach_km: float

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from flightsw import SECOND_NS, Floats
 from flightsw_ground.orbits import earth
+from flightsw_ground.orbits.antennas import assign_antennas
 from flightsw_ground.orbits.budget import LIGHT_KM_S, Budgets
 from flightsw_ground.orbits.constellation import Constellation, launch
 from flightsw_ground.orbits.crosslinks import plan_crosslinks
 from flightsw_ground.orbits.ephemeris import Ephemeris, distance_km, dot
-from flightsw_ground.orbits.passes import assign_antennas, find_passes
+from flightsw_ground.orbits.passes import find_passes
 from flightsw_ground.orbits.search import Spans, join, runs, spans
 from flightsw_ground.orbits.settings import ConstellationSettings, LinkSettings, Station
 
@@ -34,7 +35,7 @@ WINDOW = np.dtype(
         ("half_duplex", np.bool_),
     ]
 )
-"""Nodes a < b; the gateway's index, or -1; forward is from a to b; `light_ns` is the largest in the window."""
+"""Nodes a < b; the gateway's index, or -1; forward is from a to b; `light_ns` bounds the whole window."""
 
 _LIGHT_NS_KM = SECOND_NS / LIGHT_KM_S
 _RANGE_OVERSHOOT = 1.003  # a range can peak between samples
@@ -47,7 +48,7 @@ class Path(NamedTuple):
     range_m: float
     light_ns: int
     elevation_deg: float | None
-    """None where the path does not end on the ground."""
+    """None between satellites, to a relay, and where the Earth is taken not to block."""
     forward_ber: float
     reverse_ber: float
 
@@ -70,7 +71,10 @@ class Sky:
         self._overhead = links.always_connected
         self._ends = windows[["a", "b", "station"]]
         self._sites = [earth.site_km(station) for station in stations]
-        self._zeniths = [None if station.geostationary else earth.zenith(station) for station in stations]
+        self._zeniths = [
+            earth.zenith(station) if links.line_of_sight and not station.geostationary else None
+            for station in stations
+        ]
 
     def path(self, window_index: int, time_ns: int) -> Path:
         a, b, station = self._ends.item(window_index)
@@ -99,7 +103,7 @@ class Sky:
         )
 
     def is_night(self, window_index: int, time_ns: int) -> bool:
-        """Whether civil twilight is over at the station, or, with none on the path, both ends are in shadow."""
+        """Whether civil twilight is over at the station or, with no station, both ends are in shadow."""
         a, b, station = self._ends.item(window_index)
         time_s = time_ns / SECOND_NS
         sun = np.array(earth.sun_direction(self.start + timedelta(seconds=time_s)))
@@ -134,7 +138,7 @@ def build_sky(
         passes = spans(np.arange(satellites), satellites, 0.0, duration_s)
     else:
         passes = find_passes(ephemeris, stations, links, budgets.ground_reach_km)
-        passes = assign_antennas(passes, satellites, stations, links.ground.acquisition_s)
+        passes = assign_antennas(passes, satellites, stations, links.ground)
     crosslinks = plan_crosslinks(ephemeris, links, seed)
     usable = join(
         [_acquired(passes, links.ground.acquisition_s), _acquired(crosslinks, links.isl.acquisition_s)]

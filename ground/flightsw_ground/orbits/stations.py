@@ -20,7 +20,7 @@ _SPELLINGS = {
     "geostationary": (),
 }
 _LOOKS_LIKE_A_SETTING = re.compile("alt|height|el$|elev|mask|minel|anten|geostat")
-_HEMISPHERES = {"lat_deg": "NS", "lon_deg": "EW"}
+_HEMISPHERES = {"lat_deg": ("N", "S"), "lon_deg": ("E", "W")}
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
     rf"([A-Z+-]?) ?{_PART}(?:(?: ?[°º:] ?| ){_PART}(?:(?: ?['\u2032\u2019:] ?| ){_PART})?)?"
