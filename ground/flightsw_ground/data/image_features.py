@@ -1,9 +1,9 @@
 """Numbers that describe small colour images, and the choice of the few that a circuit has room for.
 
 `statistics` measures colour, texture and layout. An image is split into brightness and two colour ratios,
-and each is halved again and again. At each size, the gradients tell how busy the image is, whether its edges
-are few and strong, and whether they run one way (fields, roads) or at right angles (buildings). Nothing is
-learnt, so an image's numbers depend on that image alone.
+at half size; brightness is also kept at full size. Each plane's gradients tell how busy it is, whether its
+edges are few and strong, and whether they run one way (fields, roads) or at right angles (buildings).
+Nothing is learnt, so an image's numbers depend on that image alone.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ Pixels: TypeAlias = NDArray[np.uint8]
 """Images by SIDE by SIDE by red, green and blue."""
 Planes: TypeAlias = NDArray[np.float32]
 Named: TypeAlias = Iterator[tuple[str, Planes]]
+Described: TypeAlias = tuple[list[str], Planes]
+"""Features' names, and their values with a row an image."""
 
 _THUMBNAIL_SIDE = 16
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
@@ -29,30 +31,27 @@ _CHANNELS = ("brightness", "green/red", "blue/green")
 _FLOOR = 0.05  # In grey levels. It keeps the logarithms and ratios of a blank image finite.
 
 
-def pixels(images: Pixels) -> tuple[list[str], Planes]:
+def pixels(images: Pixels) -> Described:
     """A thumbnail's pixels. Finer detail does not reach the leading principal components."""
     thumbnails = _pool(np.moveaxis(images, 3, 1).astype(np.float32, order="C"), SIDE // _THUMBNAIL_SIDE)
     values = thumbnails.reshape(len(images), -1)
     return [f"pixel {i}" for i in range(values.shape[1])], values
 
 
-def statistics(images: Pixels) -> tuple[list[str], Planes]:
-    """The statistics' names, and their values with a row an image."""
+def statistics(images: Pixels) -> Described:
     rgb = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
     luma = (_LUMA @ rgb.reshape(len(images), 3, -1)).reshape(-1, SIDE, SIDE)
     red, green, blue = np.moveaxis(64 * np.log(_pool(rgb, 2) + 8), 1, 0)
     planes = np.stack([_pool(luma, 2), green - red, blue - green])
     named = dict(_colour(planes)) | dict(_layout(planes[0]))
-    named |= {f"brightness 64 {name}": value for name, value in _texture(*_gradients(luma), luma)}
-    for side in (32, 16, 8):
-        across, down = _gradients(planes)
-        texture = dict(_texture(across, down, planes))
-        for channel, title in enumerate(_CHANNELS):
-            named |= {f"{title} {side} {name}": value[channel] for name, value in texture.items()}
-            if (finer := named.get(f"{title} {2 * side} gradient")) is not None:
-                named[f"{title} {side} coarseness"] = texture["gradient"][channel] - finer
-        named |= _between_channels(f"{side} gradient", np.concatenate([across, down], -1))
-        planes = _pool(planes, 2)
+    named |= {f"fine {name}": value for name, value in _texture(*_gradients(luma), luma)}
+    across, down = _gradients(planes)
+    texture = dict(_texture(across, down, planes))
+    coarse_across, coarse_down = _gradients(_pool(planes, 2))
+    texture["coarse gradient"] = np.log(_mean(np.sqrt(coarse_across**2 + coarse_down**2)) + _FLOOR)
+    texture["coarseness"] = texture["coarse gradient"] - texture["gradient"]
+    named |= _by_channel(texture)
+    named |= _between_channels("gradient", np.concatenate([across, down], -2))
     return list(named), np.stack(list(named.values()), 1)
 
 
@@ -92,7 +91,8 @@ def _pool(planes: Planes, factor: int) -> Planes:
     """The means of square blocks."""
     side = planes.shape[-1]
     blocks = np.repeat(np.eye(side // factor, dtype=np.float32), factor, 0) / factor
-    return blocks.T @ planes @ blocks
+    rows = np.full(factor, 1 / factor, np.float32) @ planes.reshape(*planes.shape[:-2], -1, factor, side)
+    return rows @ blocks
 
 
 def _gradients(planes: Planes) -> tuple[Planes, Planes]:
@@ -130,8 +130,7 @@ def _colour(planes: Planes) -> Named:
     ordered = np.sort(_flat(planes))
     measures = {"mean": mean, "spread": np.log(_mean(centred, centred) + _FLOOR**2), "skew": _skew(centred)}
     measures |= {f"{share}%": ordered[..., share * ordered.shape[-1] // 100] for share in (2, 10, 50, 90, 98)}
-    for name, value in measures.items():
-        yield from ((f"{title} {name}", value[channel]) for channel, title in enumerate(_CHANNELS))
+    yield from _by_channel(measures)
     yield from _between_channels("value", centred)
 
 
@@ -141,6 +140,11 @@ def _layout(luma: Planes) -> Named:
     waves = np.cos(np.outer(np.arange(side) + 0.5, np.arange(5)) * np.pi / side).astype(np.float32)
     strengths = waves.T @ (luma - _mean(luma)[:, None, None]) @ waves / side**2
     return ((f"wave {i},{j}", strengths[:, i, j]) for i, j in np.ndindex(5, 5) if i or j)
+
+
+def _by_channel(measures: dict[str, Planes]) -> Named:
+    for name, values in measures.items():
+        yield from ((f"{title} {name}", value) for title, value in zip(_CHANNELS, values, strict=True))
 
 
 def _between_channels(name: str, planes: Planes) -> Named:

@@ -23,8 +23,17 @@ from PIL import Image, ImageOps
 
 from flightsw.errors import InputError
 from flightsw.units import Floats, Ints
+from flightsw_ground.data.cache import remembered
 from flightsw_ground.data.columns import Columns
-from flightsw_ground.data.image_features import SIDE, Pixels, most_telling, pixels, statistics
+from flightsw_ground.data.image_features import (
+    SIDE,
+    Described,
+    Pixels,
+    Planes,
+    most_telling,
+    pixels,
+    statistics,
+)
 from flightsw_ground.data.preprocessing import Pictures
 from flightsw_ground.data.scaling import one_blas_thread
 
@@ -35,6 +44,7 @@ MAX_FILE_BYTES = 2**28
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm")
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _BATCH = 64
+_FEWEST_CACHED = 1000
 _THREADS = 4  # Pillow reads headers under the interpreter's lock, so more would only wait.
 # What Pillow and zipfile raise on a damaged, encrypted or unsupported file.
 _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -43,6 +53,8 @@ _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile
 class Entry(NamedTuple):
     name: str
     open: Callable[[], Image.Image]
+    stamp: Callable[[], object] = object
+    """Something that changes whenever the image does."""
 
 
 class ImageSource:
@@ -53,7 +65,11 @@ class ImageSource:
             if "" in folders:
                 stray = entries[folders.index("")].name
                 raise InputError(f"{stray} has no class. Put every image in a folder named for its class.")
-            self._names, self._values = _describe(entries, features)
+            describe = partial(_describe, entries, features)
+            if len(entries) >= _FEWEST_CACHED:
+                identity = [features, *((entry.name, entry.stamp()) for entry in entries)]
+                describe = partial(remembered, identity, describe)
+            self._names, self._values = describe()
         self.labels: Sequence[str] = [folder.rpartition("/")[2].strip() for folder in folders]
         self._features = features
         if len(set(folders)) > len(set(self.labels)):
@@ -66,7 +82,7 @@ class ImageSource:
         if self._features == "pixels":
             return Pictures(self._features, self._names)
         with one_blas_thread():
-            chosen = most_telling(self._values[training], labels, feature_count)
+            chosen = most_telling(self._values[training].astype(float), labels, feature_count)
         return Pictures(self._features, [self._names[column] for column in chosen])
 
     def raw(self, inputs: Columns | Pictures) -> Floats:
@@ -87,13 +103,13 @@ def describe_new(new: Any, pictures: Pictures, notes: list[str]) -> Floats:
     return _pick(*_describe(entries, pictures.features), pictures.names)
 
 
-def _pick(names: list[str], values: Floats, wanted: Sequence[str]) -> Floats:
-    return values if names == wanted else values.take([names.index(name) for name in wanted], axis=1)
+def _pick(names: list[str], values: Planes, wanted: Sequence[str]) -> Floats:
+    return values.take([names.index(name) for name in wanted], axis=1).astype(float)
 
 
 def _given(image: Any, number: int) -> Entry:
     if isinstance(image, str | os.PathLike):
-        return Entry(os.fspath(image), partial(_open_file, Path(image)))
+        return _file(os.fspath(image), os.fspath(image))
     if isinstance(image, Image.Image):
         return Entry(f"Image {number}", image.copy)
     if np.asarray(image).dtype not in (np.uint8, np.uint16):
@@ -111,16 +127,26 @@ def _listing(path: Path, notes: list[str]) -> Iterator[list[Entry]]:
     except _UNREADABLE as error:
         raise InputError(f"{path} cannot be read as a zip ({error}). Pack or download it again.") from None
     with archive:
-        members = (
-            Entry(_member_name(info), partial(_open, info.file_size, partial(archive.read, info)))
-            for info in archive.infolist()
-            if not info.is_dir()
-        )
+        members = (_member(archive, info) for info in archive.infolist() if not info.is_dir())
         yield _images(path, members, notes)
 
 
-def _member_name(info: zipfile.ZipInfo) -> str:
-    return info.filename.replace("\\", "/").removeprefix("./")
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Entry:
+    name = info.filename.replace("\\", "/").removeprefix("./")
+    return Entry(
+        name, lambda: _open(info.file_size, lambda: archive.read(info)), lambda: (info.file_size, info.CRC)
+    )
+
+
+def _file(name: str, path: str) -> Entry:
+    def stamp() -> object:
+        try:
+            status = Path(path).stat()
+        except OSError:  # Decoding will say what is wrong.
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    return Entry(name, lambda: _open(Path(path).stat().st_size, Path(path).read_bytes), stamp)
 
 
 def _walk(root: Path) -> Iterator[Entry]:
@@ -133,17 +159,17 @@ def _walk(root: Path) -> Iterator[Entry]:
             inner.clear()
             continue
         prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
-        yield from (Entry(prefix + file, partial(_open_file, here / file)) for file in files)
+        yield from (_file(prefix + file, f"{folder}/{file}") for file in files)
 
 
 def _images(path: Path, files: Iterator[Entry], notes: list[str]) -> list[Entry]:
     images, others = [], []
-    for count, (name, opener) in enumerate(files):
+    for count, (name, opener, stamp) in enumerate(files):
         if count == MAX_FILES:
             raise InputError(f"{path} is over the limit of {MAX_FILES:,} files. Use a sample of it.")
         if "/." in f"/{name}" or name.startswith("__MACOSX/") or name.endswith(("Thumbs.db", "desktop.ini")):
             continue
-        entry = Entry(f"{path}/{unicodedata.normalize('NFC', name)}", opener)
+        entry = Entry(f"{path}/{unicodedata.normalize('NFC', name)}", opener, stamp)
         (images if name.lower().endswith(_SUFFIXES) else others).append(entry)
     if not images:
         raise InputError(f"{path} holds no images ({', '.join(_SUFFIXES)}). If it holds a table, name that.")
@@ -153,25 +179,21 @@ def _images(path: Path, files: Iterator[Entry], notes: list[str]) -> list[Entry]
     return sorted(images, key=lambda entry: entry.name)
 
 
-def _open_file(path: Path) -> Image.Image:
-    return _open(path.stat().st_size, path.read_bytes)
-
-
 def _open(size_bytes: int, read: Callable[[], bytes]) -> Image.Image:
     if size_bytes > MAX_FILE_BYTES:
         raise ValueError(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
     return Image.open(io.BytesIO(read()), formats=_FORMATS)
 
 
-def _describe(entries: Sequence[Entry], features: str) -> tuple[list[str], Floats]:
+def _describe(entries: Sequence[Entry], features: str) -> Described:
     measure = pixels if features == "pixels" else statistics
 
-    def batch(start: int) -> tuple[list[str], Any]:
+    def batch(start: int) -> Described:
         return measure(np.stack([_decode(entry) for entry in entries[start : start + _BATCH]]))
 
     with one_blas_thread(), ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
         names, values = zip(*pool.map(batch, range(0, len(entries), _BATCH)), strict=True)
-    return names[0], np.concatenate(values, dtype=float)
+    return names[0], np.concatenate(values)
 
 
 def _decode(entry: Entry) -> Pixels:
