@@ -61,10 +61,10 @@ class Request(msgspec.Struct, Generic[Reply], frozen=True, tag=True, array_like=
 class Forecast(msgspec.Struct):
     """What collecting for each of some durations should give, if nobody interferes.
 
-    `detections` and `errors` are float64 arrays by [duration, intensity]. With no link there is no duration.
+    Durations are int64, and there is none without a link. The counts are float64 by [duration, intensity].
     """
 
-    durations_ns: list[int]
+    durations_ns: bytes
     detections: bytes
     errors: bytes
     loss_db: float

@@ -1,0 +1,88 @@
+"""Teleportation of a model's first parameters. It wraps the scenario's codec, which carries the rest.
+
+The sender's values go only to its terminal. The message has the two classical bits of every copy, and a
+power of two that bounds the values. The receiver corrects its copies, measures them along three axes and
+estimates the values. As with any payload, the message is then sealed on each hop.
+"""
+
+from dataclasses import dataclass
+from math import frexp, ldexp
+from struct import Struct
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
+
+import numpy as np
+
+from flightsw.errors import Refused
+from flightsw.payload import Codec, CodecContext
+from flightsw.quantum.bloch import estimate_angles, from_angles, to_angles
+from flightsw.quantum.terminal import Measure, Teleport, ask_terminal
+from flightsw.units import Floats
+
+if TYPE_CHECKING:
+    from flightsw.executive.node import Node
+
+_HEADER = Struct(">Ib")  # The ticket, and the exponent of the bound.
+
+
+class TerminalContext(CodecContext, Protocol):
+    node: "Node"
+    ready_ns: int
+
+
+class _Remainder:
+    """A context for the parameters that are not teleported."""
+
+    def __init__(self, whole: CodecContext, skipped: int, used_bytes: int) -> None:
+        self._whole = whole
+        self._used_bytes = used_bytes
+        self.size = whole.size - skipped
+        self.initial = whole.initial[skipped:]
+
+    @property
+    def room_bytes(self) -> int:
+        return max(0, self._whole.room_bytes - self._used_bytes)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole, name)
+
+
+@dataclass(frozen=True)
+class Teleporting:
+    name: ClassVar[str] = "teleporting"
+    codec: Codec
+    parameters: int
+    copies: int
+
+    @property
+    def size_bytes(self) -> int:
+        """What teleportation adds to a message."""
+        pairs = 3 * self.copies * -(-self.parameters // 2)
+        return _HEADER.size + (2 * pairs + 7) // 8
+
+    def encode(self, values: Floats, context: TerminalContext) -> bytes:
+        first, rest = values[: self.parameters], values[self.parameters :]
+        largest = float(np.abs(first).max())
+        if not largest < 2.0**127:
+            raise ValueError(f"Cannot teleport a value of size {largest}")
+        carried = self.codec.encode(rest, self._remainder(context)) if len(rest) else b""
+        exponent = max(frexp(largest)[1], -128)
+        bound = ldexp(1, exponent)
+        request = Teleport(context.peer, to_angles(first, bound).tobytes(), bound, self.copies)
+        sent = ask_terminal(context.node.device, request)
+        context.ready_ns = max(context.ready_ns, sent.ready_ns)
+        return _HEADER.pack(sent.ticket, exponent) + sent.corrections + carried
+
+    def decode(self, data: bytes, context: TerminalContext) -> Floats:
+        carried, whole = data[self.size_bytes :], self.parameters == context.size
+        if len(data) < self.size_bytes or (whole and carried):
+            raise Refused("a teleported model of the wrong length")
+        ticket, exponent = _HEADER.unpack_from(data)
+        request = Measure(context.peer, ticket, data[_HEADER.size : self.size_bytes])
+        share_of_ones = np.frombuffer(ask_terminal(context.node.device, request).share_of_ones).reshape(-1, 3)
+        first = from_angles(estimate_angles(share_of_ones), ldexp(1, exponent))[: self.parameters]
+        return (
+            first if whole else np.concatenate([first, self.codec.decode(carried, self._remainder(context))])
+        )
+
+    def _remainder(self, context: CodecContext) -> CodecContext:
+        return cast(CodecContext, _Remainder(context, self.parameters, self.size_bytes))

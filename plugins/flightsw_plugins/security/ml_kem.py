@@ -1,0 +1,92 @@
+"""ML-KEM-768 (FIPS 203): post-quantum key agreement that needs no quantum terminal.
+
+The link authenticates all three messages under its pre-shared secret. That is not enough: decapsulating a
+wrong ciphertext gives a wrong secret and no error. So each end also proves that it derived the same key,
+from the secret and the whole transcript, before the other uses it.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from hmac import compare_digest
+from typing import ClassVar, NamedTuple
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey, MLKEM768PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from flightsw import KeyPool, Node, NoKey, on_message
+from flightsw_plugins.security.talk import Talk, Turn
+
+KEY_BYTES = 64
+PROOF_BYTES = 16
+TRAFFIC_BYTES = 2400
+
+
+class Offer(Turn):
+    public_key: bytes
+
+
+class Capsule(Turn):
+    ciphertext: bytes
+    proof: bytes
+
+
+class Confirmation(Turn):
+    proof: bytes
+
+
+class Derived(NamedTuple):
+    key: bytes
+    offerer_proof: bytes
+    answerer_proof: bytes
+
+
+@dataclass(frozen=True)
+class MlKem:
+    """ML-KEM-768, authenticated and confirmed. Each exchange gives a 256-bit key for each direction."""
+
+    name: ClassVar[str] = "ml-kem"
+    computational: ClassVar[bool] = True
+
+    async def establish(self, node: Node, pool: KeyPool) -> None:
+        talk = Talk(node, pool.peer, 2 * node.now_ns + (node.name < pool.peer))
+        private_key = MLKEM768PrivateKey.generate()
+        offer = Offer(talk.exchange, private_key.public_key().public_bytes_raw())
+        talk.say(offer)
+        capsule = await talk.hear(Capsule, TRAFFIC_BYTES)
+        try:
+            secret = private_key.decapsulate(capsule.ciphertext)
+        except ValueError as error:
+            raise NoKey("the peer's ciphertext is malformed") from error
+        derived = _derive(secret, node.name, pool.peer, offer, capsule.ciphertext)
+        if not compare_digest(capsule.proof, derived.answerer_proof):
+            raise NoKey("the peer derived a different key")
+        talk.say(Confirmation(talk.exchange, derived.offerer_proof))
+        pool.add(talk.exchange, derived.key)
+
+    @on_message(Offer)
+    async def answer(self, node: Node, offer: Offer) -> None:
+        try:
+            secret, ciphertext = MLKEM768PublicKey.from_public_bytes(offer.public_key).encapsulate()
+        except ValueError:
+            node.count("messages_refused")
+            return
+        derived = _derive(secret, offer.sender, node.name, offer, ciphertext)
+        with suppress(NoKey):  # The end that asked reports it.
+            talk = Talk(node, offer.sender, offer.exchange)
+            talk.say(Capsule(talk.exchange, ciphertext, derived.answerer_proof))
+            confirmation = await talk.hear(Confirmation, TRAFFIC_BYTES)
+            if compare_digest(confirmation.proof, derived.offerer_proof):
+                node.pool(talk.peer).add(talk.exchange, derived.key)
+            else:
+                node.count("messages_refused")
+
+
+def _derive(secret: bytes, offerer: str, answerer: str, offer: Offer, ciphertext: bytes) -> Derived:
+    transcript = sha256(msgspec.msgpack.encode((offerer, answerer, offer, ciphertext))).digest()
+    material = HKDF(SHA256(), KEY_BYTES + 2 * PROOF_BYTES, None, b"flightsw ml-kem" + transcript).derive(
+        secret
+    )
+    return Derived(material[:KEY_BYTES], material[KEY_BYTES:-PROOF_BYTES], material[-PROOF_BYTES:])

@@ -1,0 +1,56 @@
+"""The one-time pad, with a one-time authenticator.
+
+XOR alone hides a message but lets anyone flip its bits. So 32 more bytes of key, also used once, make a
+Poly1305 tag over the header and the ciphertext.
+"""
+
+from dataclasses import dataclass
+from hmac import compare_digest
+from typing import ClassVar, Self
+
+import numpy as np
+from cryptography.hazmat.primitives.poly1305 import Poly1305
+
+from flightsw import InputError, Mission, Refused
+
+TAG_KEY_BYTES = 32
+TAG_BYTES = 16
+
+
+@dataclass(frozen=True)
+class OneTimePad:
+    """A one-time pad with a Poly1305 tag. A message costs its own length in key, and 32 bytes more."""
+
+    name: ClassVar[str] = "otp"
+    messages_per_key: ClassVar[int] = 1
+
+    def prepare(self, mission: Mission) -> Self:
+        if getattr(mission.keys, "computational", False):
+            raise InputError(
+                f'security.cipher = "otp" cannot use security.keys = "{mission.keys.name}": a pad stretched '
+                'from a short secret is not a one-time pad. Use "bb84" or "preshared" keys, or "aes-gcm".'
+            )
+        return self
+
+    def key_bytes(self, plaintext_bytes: int) -> int:
+        return TAG_KEY_BYTES + plaintext_bytes
+
+    def seal(self, key: bytes, nonce: int, header: bytes, plaintext: bytes, now_ns: int) -> bytes:
+        hidden = _xor(plaintext, key[TAG_KEY_BYTES:])
+        return hidden + _tag(key, nonce, header, hidden)
+
+    def open(self, key: bytes, nonce: int, header: bytes, sealed: bytes) -> bytes:
+        hidden, tag = sealed[:-TAG_BYTES], sealed[-TAG_BYTES:]
+        if len(key) != self.key_bytes(len(hidden)) or not compare_digest(
+            tag, _tag(key, nonce, header, hidden)
+        ):
+            raise Refused("forged or damaged")
+        return _xor(hidden, key[TAG_KEY_BYTES:])
+
+
+def _xor(data: bytes, pad: bytes) -> bytes:
+    return (np.frombuffer(data, np.uint8) ^ np.frombuffer(pad, np.uint8)).tobytes()
+
+
+def _tag(key: bytes, nonce: int, header: bytes, hidden: bytes) -> bytes:
+    return Poly1305.generate_tag(key[:TAG_KEY_BYTES], header + nonce.to_bytes(8) + hidden)

@@ -1,0 +1,144 @@
+"""The public discussion that turns two records of detections into one key. Each end runs its own half.
+
+    leader                                   follower
+    Begin, then Sift for each later tile  >
+                                          <  Sifted: its choices and its test bits
+    Ask: cuts, for each step of Cascade   >
+                                          <  Answer: parities; in the first, a hash of its key
+    Ask: no cuts, a length and a seed     >  both hash their key down to that length
+
+The leader estimates the error rate, corrects its key to match the follower's and checks it by the hash.
+A length of zero is an abort. No message's size depends on the key.
+"""
+
+import os
+from math import ceil, log2
+
+import numpy as np
+
+from flightsw import (
+    Bits,
+    Detections,
+    Floats,
+    NoKey,
+    PhotonSource,
+    Read,
+    Refused,
+    ask_terminal,
+    pack_bits,
+    unpack_bits,
+)
+from flightsw_plugins.security.qkd.cascade import MAX_PASSES, Cascade, Parities
+from flightsw_plugins.security.qkd.sifting import Sifter
+from flightsw_plugins.security.qkd.toeplitz import SEED_BYTES, toeplitz_hash
+from flightsw_plugins.security.talk import Talk, Turn
+
+CUT = np.dtype("<i4")
+SPARE_HASH_BITS = ceil(log2(MAX_PASSES))  # The leader may try its key against the hash after any pass.
+
+
+class Begin(Turn):
+    tiles: int
+    choices: bytes
+
+
+class Sift(Turn):
+    choices: bytes
+
+
+class Sifted(Turn):
+    choices: bytes
+    tests: bytes
+
+
+class Ask(Turn):
+    cuts: bytes
+    key_bytes: int = 0
+    seed: bytes = b""
+
+
+class Answer(Turn):
+    parities: bytes
+    digest: bytes
+
+
+class Half:
+    def __init__(self, talk: Talk, source: PhotonSource, eps_correctness: float) -> None:
+        self.talk = talk
+        self.sifter = Sifter(source)
+        self.digest_bits = ceil(log2(1 / eps_correctness)) + SPARE_HASH_BITS
+
+    def read(self, tile: int) -> Detections:
+        return ask_terminal(self.talk.node.device, Read(self.talk.peer, self.talk.exchange, tile))
+
+    def amplify(self, bits: Bits, last: Ask) -> None:
+        key = toeplitz_hash(bits, last.seed, 8 * last.key_bytes)
+        self.talk.node.pool(self.talk.peer).add(self.talk.exchange, key)
+
+
+class Leader(Half):
+    round_trips = 0
+
+    async def sift(self, tiles: int) -> Floats:
+        talk = self.talk
+        for tile in range(tiles):
+            own = self.read(tile)
+            choices = self.sifter.choices(own)
+            talk.say(Sift(talk.exchange, choices) if tile else Begin(talk.exchange, tiles, choices))
+            sifted = await talk.hear(Sifted, len(own.bits))
+            self.sifter.compare(own, sifted.choices, sifted.tests)
+            self.round_trips += 1
+        return self.sifter.tally
+
+    async def reconcile(self, error_rate: float) -> tuple[Bits, int]:
+        """The follower's key, and the bits disclosed beyond those that the finite-key bounds allow for."""
+        cascade, seed = Cascade(self.sifter.take_key(), error_rate), os.urandom(SEED_BYTES)
+        digest = await self._ask(cascade, seed)
+        while True:
+            while len(cascade.cuts):
+                await self._ask(cascade)
+            bits = cascade.corrected()
+            if toeplitz_hash(bits, seed, self.digest_bits) == digest:
+                return bits, cascade.disclosed + SPARE_HASH_BITS + 1
+            if not cascade.look_further():
+                raise NoKey("the two keys could not be reconciled")
+
+    def finish(self, bits: Bits, key_bytes: int) -> None:
+        last = Ask(self.talk.exchange, b"", key_bytes, os.urandom(SEED_BYTES))
+        self.talk.say(last)
+        self.amplify(bits, last)
+
+    def abort(self) -> None:
+        self.talk.say(Ask(self.talk.exchange, b""))
+
+    async def _ask(self, cascade: Cascade, seed: bytes = b"") -> bytes:
+        cuts = cascade.cuts.astype(CUT, copy=False).tobytes()
+        self.talk.say(Ask(self.talk.exchange, cuts, 0, seed))
+        answer = await self.talk.hear(Answer, len(cuts))
+        cascade.learn(unpack_bits(answer.parities, len(cascade.cuts)))
+        self.round_trips += 1
+        return answer.digest
+
+
+class Follower(Half):
+    async def follow(self, begin: Begin) -> None:
+        talk = self.talk
+        choices = begin.choices
+        for tile in range(begin.tiles):
+            own = self.read(tile)
+            talk.say(Sifted(talk.exchange, self.sifter.choices(own), self.sifter.disclose(own, choices)))
+            if tile + 1 < begin.tiles:
+                choices = (await talk.hear(Sift, len(own.bits))).choices
+        bits = self.sifter.take_key()
+        parities, disclosed = Parities(bits), 0
+        while (ask := await talk.hear(Ask, len(bits))).cuts:
+            if len(ask.cuts) % CUT.itemsize or len(bits) <= self.digest_bits:
+                raise Refused("a malformed question")
+            answers = parities.before(np.frombuffer(ask.cuts, CUT))
+            digest = toeplitz_hash(bits, ask.seed, self.digest_bits) if ask.seed else b""
+            disclosed += len(answers) + 8 * len(digest)
+            talk.say(Answer(talk.exchange, pack_bits(answers), digest))
+        if ask.key_bytes:
+            if not 0 < 8 * ask.key_bytes < len(bits) - disclosed:
+                raise Refused("a key longer than what is still secret")
+            self.amplify(bits, ask)

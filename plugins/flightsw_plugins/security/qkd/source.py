@@ -1,0 +1,132 @@
+"""What all QKD protocols share: plan an exchange, collect photons, discuss them, and report.
+
+An exchange that gives no key is an abort. The next is planned for the error rate just seen, so a little
+eavesdropping only makes exchanges longer. Where no duration could give key, the link is given up for now.
+Nothing weaker ever takes its place.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from flightsw import (
+    SECOND_NS,
+    Collect,
+    Floats,
+    KeyPool,
+    Node,
+    NoKey,
+    PhotonSource,
+    Refused,
+    Survey,
+    ask_terminal,
+    on_message,
+    option,
+    to_ns,
+)
+from flightsw_plugins.security.qkd.discussion import Begin, Follower, Leader
+from flightsw_plugins.security.qkd.planning import Plan, expected_leak
+from flightsw_plugins.security.qkd.sifting import key_tests_errors
+from flightsw_plugins.security.talk import Talk
+
+ATTEMPTS = 3
+GLANCE_NS = 5 * SECOND_NS  # Most links need no more, and a short survey is quicker than one of a whole pass.
+MOST_DOUBLINGS = 4
+
+
+@dataclass(frozen=True)
+class Qkd(ABC):
+    exchange_bits: int = option(512, "The least key that one exchange aims for.", ge=16, le=10**9)
+    longest_exchange_s: float = option(
+        600.0, "The longest that one exchange collects photons.", gt=0, le=86400
+    )
+    key_basis_share: float = option(0.5, "How often each end picks the basis that makes key.", gt=0, lt=1)
+    eps_secrecy: float = option(1e-10, "Chance that a key is not secret.", ge=1e-30, lt=1)
+    eps_correctness: float = option(1e-15, "Chance that the two ends' keys differ.", ge=1e-30, lt=1)
+
+    @abstractmethod
+    def source(self) -> PhotonSource: ...
+
+    @abstractmethod
+    def secret_bits(self, tally: Floats, leak: Floats) -> Floats: ...
+
+    def findings(self, tally: Floats) -> dict[str, float]:
+        """What an exchange's event says of its tally."""
+        key, tests, errors = (int(counts.sum()) for counts in key_tests_errors(tally))
+        return {
+            "detections": int(tally.sum()),
+            "sifted_bits": key + tests,
+            "test_bits": tests,
+            "qber": errors / max(tests, 1),
+        }
+
+    async def establish(self, node: Node, pool: KeyPool) -> None:
+        # A link that keeps running dry asks for more each time, since a long exchange wastes less.
+        wanted_bytes = max(pool.wanted_bytes, self.exchange_bits // 8) << min(
+            pool.blocks_added, MOST_DOUBLINGS
+        )
+        wanted_bits = 8 * min(wanted_bytes, node.settings.security.pool_kib << 10)
+        seen: dict[str, float] = {}
+        for attempt in range(ATTEMPTS):
+            duration_ns, loss_db = self._plan(node, pool.peer, wanted_bits << attempt, seen.get("qber", 0))
+            if not duration_ns:
+                break
+            seen = await self._lead(node, pool.peer, duration_ns, loss_db)
+            if seen["key_bits"]:
+                return
+        if seen:
+            raise NoKey(f"QKD aborted at a QBER of {seen['qber']:.1%}")
+        raise NoKey(f"too lossy or noisy for key in what is left of the contact ({loss_db:.0f} dB at best)")
+
+    @on_message(Begin)
+    async def follow(self, node: Node, begin: Begin) -> None:
+        try:
+            with suppress(NoKey):  # The leader reports it.
+                talk = Talk(node, begin.sender, begin.exchange)
+                await Follower(talk, self.source(), self.eps_correctness).follow(begin)
+        except Refused as refusal:
+            node.count("messages_refused")
+            node.event("message_refused", peer=begin.sender, reason=str(refusal))
+
+    def _plan(self, node: Node, peer: str, wanted_bits: int, seen_qber: float) -> tuple[int, float]:
+        contact, source = Talk(node, peer, 0).contact, self.source()
+        longest_ns = to_ns(self.longest_exchange_s)
+        for horizon_ns in sorted({min(GLANCE_NS, longest_ns), longest_ns}):
+            forecast = ask_terminal(node.device, Survey(peer, source, horizon_ns))
+            plan = Plan(forecast, source, self.secret_bits, seen_qber)
+            duration_ns, enough = plan.choose(wanted_bits, contact, node.now_ns)
+            if enough:
+                break
+        return duration_ns, forecast.loss_db
+
+    async def _lead(self, node: Node, peer: str, duration_ns: int, loss_db: float) -> dict[str, float]:
+        source = self.source()
+        collected = ask_terminal(node.device, Collect(peer, source, duration_ns))
+        await node.sleep_until(collected.ready_ns)
+        leader = Leader(Talk(node, peer, collected.exchange), source, self.eps_correctness)
+        try:
+            tally = await leader.sift(collected.tiles)
+            found = self.findings(tally)
+            leak, key_bytes = await self._distil(leader, tally, found)
+        except Refused as refusal:
+            raise NoKey(str(refusal)) from refusal
+        found |= {"leaked_bits": leak, "key_bits": 8 * key_bytes, "round_trips": leader.round_trips}
+        node.event("qkd_exchange", peer=peer, collect_ns=duration_ns, loss_db=loss_db, **found)
+        node.count("qkd_exchanges")
+        node.count("qkd_round_trips", leader.round_trips)
+        node.count(*(("key_bits_generated", 8 * key_bytes) if key_bytes else ("qkd_aborts", 1)))
+        return found
+
+    async def _distil(self, leader: Leader, tally: Floats, found: dict[str, float]) -> tuple[int, int]:
+        """Reconcile and amplify, or abort. Returns the bits leaked and the bytes of key."""
+        leak = key_bytes = 0
+        if self.secret_bits(tally, expected_leak(tally)) > 0:
+            bits, leak = await leader.reconcile(found["qber"] + 1 / found["test_bits"])
+            key_bytes = int(self.secret_bits(tally, np.array(leak))) // 16 * 2  # Half for each direction.
+        if key_bytes:
+            leader.finish(bits, key_bytes)
+        else:
+            leader.abort()
+        return leak, key_bytes
