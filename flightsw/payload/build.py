@@ -6,6 +6,8 @@ from tempfile import TemporaryDirectory
 from cffi import FFI
 
 FOLDER = Path(__file__).resolve().parent
+# Without contraction, two ends on different processors decode the same bits.
+FLAGS = ["-O3", "-ffp-contract=off"]
 
 builder = FFI()
 builder.cdef((FOLDER / "kernel.h").read_text())
@@ -13,8 +15,7 @@ builder.set_source(
     "flightsw.payload._kernel",
     (FOLDER / "kernel.c").read_text(),
     include_dirs=[str(FOLDER)],
-    # Without contraction, two ends on different processors decode the same bits.
-    extra_compile_args=["-O3", "-ffp-contract=off"],
+    extra_compile_args=FLAGS,
 )
 
 if __name__ == "__main__":

@@ -83,9 +83,15 @@ INLINE void unpack_tile(const uint8_t *packed, size_t count, unsigned bits, Tile
         uint64_t first, second;
         memcpy(&first, stream + i * bits, 8);
         memcpy(&second, stream + i * bits + offset, 8);
-        tile->words[2 * i] = spread(first, bits);
-        tile->words[2 * i + 1] = spread(second >> shift, bits);
+        tile->words[2 * i] = first;
+        tile->words[2 * i + 1] = second >> shift;
     }
+    for (size_t i = 0; i < 2 * groups; i++) tile->words[i] = spread(tile->words[i], bits);
+}
+
+/* Keeps memory busy while a tile is rounded and packed. */
+INLINE void prefetch(const double *values, size_t count) {
+    for (size_t i = 0; i < count; i += 8) __builtin_prefetch(values + i);
 }
 
 /* Magnitudes order as their bit patterns do, with infinity and NaN above all others. */
@@ -109,17 +115,17 @@ INLINE double step_of(uint32_t scale, unsigned bits, uint32_t dither) {
     return 2 * magnitude / ((1 << bits) - (dither != 0));
 }
 
-/* Uniform in (-1/2, 1/2), from an integer hash, so that no draw waits for the one before. */
+/* Uniform in [-1/2, 1/2), from an integer hash, so that no draw waits for the one before. */
 INLINE double offset_at(uint32_t dither, uint32_t index) {
     uint32_t hash = dither * 0x85ebca6bu + index * 0x9e3779b9u;
     hash = (hash ^ hash >> 16) * 0x7feb352du;
     hash = (hash ^ hash >> 15) * 0x846ca68bu;
-    return (int32_t)(hash | 0x100) * 0x1p-32;
+    return (int32_t)hash * 0x1p-32;
 }
 
-INLINE void round_block(const double *values, size_t count, double step, unsigned bits, uint32_t dither,
+INLINE void round_block(const double *values, size_t count, double per_step, unsigned bits, uint32_t dither,
                         uint32_t start, uint16_t *codes) {
-    const double per_step = step ? 1 / step : 0, middle = 1 << (bits - 1);
+    const double middle = 1 << (bits - 1);
     const int32_t top = (1 << bits) - 1;
     for (size_t i = 0; i < count; i++) {
         const int32_t code = values[i] * per_step + (dither ? middle + offset_at(dither, start + i) : middle);
@@ -141,13 +147,17 @@ DISPATCHED bool quantize(const double *values, size_t count, unsigned bits, size
     Tile tile;
     for (size_t start = 0; start < count; start += stride) {
         const size_t length = smaller(stride, count - start);
-        for (size_t at = 0; at < length; at += block, scales += 2) {
-            const size_t size = smaller(block, length - at);
-            const uint32_t scale = scale_of(values + start + at, size);
+        double per_step[TILE / GROUP];
+        for (size_t at = 0, n = 0; at < length; at += block, n++, scales += 2) {
+            const uint32_t scale = scale_of(values + start + at, smaller(block, length - at));
             if (scale > MAX_SCALE) return false;
             memcpy(scales, &scale, 2);
-            round_block(values + start + at, size, step_of(scale, bits, dither), bits, dither, start + at,
-                        tile.codes + at);
+            per_step[n] = scale ? 1 / step_of(scale, bits, dither) : 0;
+        }
+        for (size_t at = 0, n = 0; at < length; at += block, n++) {
+            const size_t size = smaller(block, length - at);
+            if (count - start >= 2 * TILE) prefetch(values + start + at + TILE, size);
+            round_block(values + start + at, size, per_step[n], bits, dither, start + at, tile.codes + at);
         }
         pack_tile(&tile, length, bits, packed + start / GROUP * bits);
     }

@@ -1,9 +1,37 @@
-"""Whole models, quantised block by block."""
+"""Whole models, quantised block by block, with no memory at either end.
+
+A message opens with its width, which the sender may have narrowed to fit a contact, and a random tag, which
+seeds stochastic rounding.
+"""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from struct import Struct
+from typing import ClassVar, Literal, NamedTuple, Self
 
-from flightsw import CodecContext, Floats, dequantize, option, quantize, quantized_size
+from flightsw import CodecContext, Floats, Refused, dequantize, option, quantize, quantized_size
+
+_HEADER = Struct("<BH")
+
+
+class Header(NamedTuple):
+    """Three bytes: a kind and a width in four bits each, then the tag."""
+
+    kind: int
+    bits: int
+    tag: int
+
+    def pack(self) -> bytes:
+        return _HEADER.pack(self.kind << 4 | self.bits - 1, self.tag)
+
+    @classmethod
+    def split(cls, data: bytes, kinds: int) -> tuple[Self, bytes]:
+        """The header of a message of one of the first `kinds` kinds, and what follows it."""
+        if len(data) < _HEADER.size:
+            raise Refused("the model is shorter than its header")
+        first, tag = _HEADER.unpack_from(data)
+        if first >> 4 >= kinds:
+            raise Refused("the model is of an unknown kind")
+        return cls(first >> 4, (first & 15) + 1, tag), data[_HEADER.size :]
 
 
 @dataclass(frozen=True)
@@ -13,12 +41,42 @@ class Quantized:
     name: ClassVar[str] = "quantized"
     bits: int = option(8, "Bits for each parameter.", ge=1, le=16)
     block: int = option(64, "Parameters that share a two-byte scale: a multiple of 8.", ge=8, le=1024)
+    rounding: Literal["stochastic", "nearest"] = option(
+        "stochastic", "Stochastic rounding is unbiased, so changes smaller than a step are not lost."
+    )
+    min_bits: int | None = option(
+        None,
+        "Narrow a model as far as this width, if it then fits the contact and the key in hand.",
+        ge=1,
+        le=16,
+    )
 
     def __post_init__(self) -> None:
         quantized_size(0, self.bits, self.block)
 
     def encode(self, values: Floats, context: CodecContext) -> bytes:
-        return quantize(values, self.bits, self.block)
+        header = self._header(0, self.bits, len(values), 0, context)
+        return header.pack() + self._quantize(values, header)
 
     def decode(self, data: bytes, context: CodecContext) -> Floats:
-        return dequantize(data, context.size, self.bits, self.block)
+        header, body = Header.split(data, kinds=1)
+        return self._dequantize(body, context.size, header)
+
+    def _header(self, kind: int, bits: int, count: int, extra_bytes: int, context: CodecContext) -> Header:
+        """A model that fits at no width has to wait in any case, so it keeps its precision."""
+        if self.min_bits is not None and self.min_bits < bits:
+            room_bytes = context.room_bytes - _HEADER.size - extra_bytes
+            widths = range(self.min_bits, bits + 1)
+            bits = max(
+                (w for w in widths if quantized_size(count, w, self.block) <= room_bytes), default=bits
+            )
+        return Header(kind, bits, int(context.rng.integers(1, 1 << 16)))
+
+    def _quantize(self, values: Floats, header: Header) -> bytes:
+        return quantize(values, header.bits, self.block, self._dither(header))
+
+    def _dequantize(self, body: bytes, count: int, header: Header) -> Floats:
+        return dequantize(body, count, header.bits, self.block, self._dither(header))
+
+    def _dither(self, header: Header) -> int:
+        return header.tag if self.rounding == "stochastic" else 0

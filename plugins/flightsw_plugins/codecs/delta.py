@@ -1,0 +1,181 @@
+"""Models as differences from one that the peer is known to hold.
+
+Two nodes take turns. A global model is handed out, and the trained reply goes as a delta against it. By
+naming the hand-out, the reply acknowledges it, so the next hand-out to that peer can be a delta against it
+too. Whatever has no such reference goes as a delta against the initial model. Each end uses a reference once:
+after a lost message or a lost memory, the next model goes without one, and the two are in step again.
+
+The sender of a hand-out adds the reply to the values it meant, not to those that arrived, so a hand-out's
+rounding does not enter the global model, and it can be coarse. Replies are small and are averaged, so they
+can be coarser still. A trained model that is passed on is neither, and gets the most bits.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from math import ceil, log2
+from typing import ClassVar
+
+import numpy as np
+
+from flightsw import CodecContext, Floats, Refused, indices_size, option, pack_indices, unpack_indices
+from flightsw_plugins.codecs.quantized import Header, Quantized
+from flightsw_plugins.codecs.shelf import STORED, Shelf
+
+TAG_BYTES = 2
+LARGEST = 1e30  # Leaves room in what is stored for differences, rounding and feedback.
+UNANSWERED = "unanswered/"
+LEFT_OUT = "left out"
+
+
+class Kind(IntEnum):
+    """The last two are followed by the tag of their reference."""
+
+    PASSED_ON = 0
+    FIRST_HANDOUT = 1
+    NEXT_HANDOUT = 2
+    REPLY = 3
+
+
+# A hand-out stands on one shelf at each end: `sent` and `unanswered`, then `acknowledged` and `answered`.
+# The peer relies on `sent` and `answered`, so they are deep enough for messages that wait or cross.
+DEPTH = 16
+
+
+def _sent(context: CodecContext) -> Shelf:
+    """The values as they were meant, then as the peer decodes them."""
+    return Shelf(context.state, f"sent/{context.peer}", DEPTH)
+
+
+def _unanswered(context: CodecContext) -> Shelf:
+    return Shelf(context.state, UNANSWERED + context.peer, depth=1)
+
+
+def _answered(context: CodecContext) -> Shelf:
+    return Shelf(context.state, f"answered/{context.peer}", DEPTH)
+
+
+def _acknowledged(context: CodecContext) -> Shelf:
+    return Shelf(context.state, f"acknowledged/{context.peer}", depth=1)
+
+
+@dataclass(frozen=True)
+class Delta(Quantized):
+    """Quantised differences from a model that the peer holds."""
+
+    name: ClassVar[str] = "delta"
+    bits: int = option(5, "Bits for each parameter of a global model that is handed out.", ge=1, le=16)
+    reply_bits: int = option(2, "Bits for each parameter of a trained reply to a hand-out.", ge=1, le=16)
+    chain_bits: int = option(8, "Bits for each parameter of a trained model that is passed on.", ge=1, le=16)
+    keep_fraction: float = option(1.0, "Top-k: a reply holds only this share, the largest.", gt=0, le=1)
+    error_feedback: bool = option(False, "Add what a node's reply left out to its next reply.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.error_feedback and self.rounding == "stochastic" and 1 in (self.reply_bits, self.min_bits):
+            raise ValueError(
+                'error_feedback diverges on stochastic rounding to 1 bit: set rounding = "nearest", '
+                "or reply_bits and min_bits to 2 or more"
+            )
+
+    def encode(self, values: Floats, context: CodecContext) -> bytes:
+        if not np.abs(values).max() <= LARGEST:
+            raise ValueError(f"cannot send values that are not finite, or are past {LARGEST}")
+        if not context.trained:
+            return self._hand_out(values, context)
+        unanswered = _unanswered(context)
+        if (tag := unanswered.newest()) is None:
+            return self._pass_on(values, context)
+        handout = unanswered.take(tag)
+        _answered(context).put(tag, handout)
+        return self._reply(values - handout, tag, context)
+
+    def decode(self, data: bytes, context: CodecContext) -> Floats:
+        """Memory changes only once the message is known to be good."""
+        header, body = Header.split(data, kinds=len(Kind))
+        if header.kind == Kind.REPLY:
+            sent = _sent(context)
+            tag, body = _reference(body, sent)
+            meant, decoded = sent[tag].reshape(2, -1)
+            values = _storable(meant + self._change(body, context.size, header))
+            sent.take(tag)
+            _acknowledged(context).put(tag, decoded)
+            return values
+        if header.kind == Kind.NEXT_HANDOUT:
+            answered = _answered(context)
+            tag, body = _reference(body, answered)
+            values = _storable(answered[tag] + self._dequantize(body, context.size, header))
+            answered.take(tag)
+        else:
+            values = _storable(context.initial + self._dequantize(body, context.size, header))
+        if header.kind != Kind.PASSED_ON:
+            _unanswered(context).put(header.tag, values)
+        return values
+
+    def _pass_on(self, values: Floats, context: CodecContext) -> bytes:
+        # The training has gone elsewhere, so no later model is a small step from a hand-out now in hand.
+        for key in [key for key in context.state if key.startswith(UNANSWERED)]:
+            del context.state[key]
+        header = self._header(Kind.PASSED_ON, self.chain_bits, context.size, 0, context)
+        return header.pack() + self._quantize(values - context.initial, header)
+
+    def _hand_out(self, values: Floats, context: CodecContext) -> bytes:
+        kind, bits, reference, named = Kind.FIRST_HANDOUT, self.bits, context.initial, b""
+        acknowledged = _acknowledged(context)
+        if (tag := acknowledged.newest()) is not None:
+            held = acknowledged.take(tag)
+            near, far = np.abs(values - held).sum(), np.abs(values - reference).sum()
+            if near < far:
+                # A smaller change needs fewer levels for the same step.
+                bits = max(1, ceil(log2((2**bits - 1) * near / far + 1)))
+                kind, reference, named = Kind.NEXT_HANDOUT, held, tag.to_bytes(TAG_BYTES, "little")
+        sent = _sent(context)
+        header = self._header(kind, bits, context.size, len(named), context)
+        while header.tag in sent:
+            header = header._replace(tag=header.tag % 0xFFFF + 1)
+        body = self._quantize(values - reference, header)
+        decoded = reference + self._dequantize(body, context.size, header)
+        sent.put(header.tag, np.concatenate((values, decoded)))
+        return header.pack() + named + body
+
+    def _reply(self, change: Floats, tag: int, context: CodecContext) -> bytes:
+        if self.error_feedback and LEFT_OUT in context.state:
+            change += np.frombuffer(context.state[LEFT_OUT], STORED)
+        kept, indices, count = change, b"", self._kept_count(context.size)
+        if count < context.size:
+            # A stable sort breaks ties alike on every processor.
+            largest = np.sort(np.argsort(-np.abs(change), kind="stable")[:count])
+            kept, indices = change[largest], pack_indices(largest, context.size)
+        header = self._header(Kind.REPLY, self.reply_bits, count, TAG_BYTES + len(indices), context)
+        body = indices + self._quantize(kept, header)
+        if self.error_feedback:
+            left_out = change - self._change(body, context.size, header)
+            context.state[LEFT_OUT] = left_out.astype(STORED).tobytes()
+        return header.pack() + tag.to_bytes(TAG_BYTES, "little") + body
+
+    def _change(self, body: bytes, size: int, header: Header) -> Floats:
+        """What a reply adds to its hand-out."""
+        count = self._kept_count(size)
+        if count == size:
+            return self._dequantize(body, size, header)
+        split = indices_size(count, size)
+        kept = self._dequantize(body[split:], count, header)
+        indices = unpack_indices(body[:split], count, size)
+        change = np.zeros(size)
+        change[indices] = kept
+        return change
+
+    def _kept_count(self, size: int) -> int:
+        return ceil(self.keep_fraction * size)
+
+
+def _reference(body: bytes, shelf: Shelf) -> tuple[int, bytes]:
+    tag = int.from_bytes(body[:TAG_BYTES], "little")
+    if tag not in shelf:
+        raise Refused("the model is a delta against one that is no longer held")
+    return tag, body[TAG_BYTES:]
+
+
+def _storable(values: Floats) -> Floats:
+    if not np.abs(values).max() <= LARGEST:
+        raise Refused("the model holds values that are too large")
+    return values
