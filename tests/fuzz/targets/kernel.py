@@ -52,5 +52,8 @@ def check_indices(body, count, size):
 
 
 def repeated(body, size):
-    """Exactly `size` bytes, so that a short input gets past the checks of length."""
-    return np.resize(np.frombuffer(body, np.uint8), size).tobytes()
+    """Exactly `size` bytes, so that a short input gets past the checks of length.
+
+    An array has no spare byte at its end, as `bytes` has, so the sanitizer sees a read of one too many.
+    """
+    return np.resize(np.frombuffer(body, np.uint8), size).copy()
