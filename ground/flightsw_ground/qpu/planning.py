@@ -1,0 +1,127 @@
+"""What a mission will ask of its backend, worked out with no device and no account.
+
+One training of each shard size is rehearsed against the exact kernel, and its calls are counted. The plan is
+an upper bound where each chosen satellite trains at most once a round, as it does in every built-in mode.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from difflib import get_close_matches
+
+import msgspec
+import numpy as np
+
+from flightsw import GROUND, InputError, Mission, QpuBackend, Trainer, stream
+from flightsw.qpu.backend import Measure, Train
+from flightsw_ground.data import Dataset, Rows
+from flightsw_ground.qpu.circuits import feature_map_and_ansatz
+from flightsw_ground.qpu.session import Cost, Work
+from flightsw_ground.qpu.uses import AXES, SIX_STATES, Bb84
+
+Plan = dict[str, list[Work]]
+"""The work of each use."""
+
+
+def plan(mission: Mission, dataset: Dataset) -> Plan:
+    """Raises `InputError` for choices that cannot fly. The plan is empty if no QPU process is needed."""
+    backend, settings = mission.backend, mission.settings.qpu
+    _check_names(mission)
+    if not isinstance(backend, QpuBackend):
+        if circuits := {"bb84", "teleportation"}.intersection(settings.uses):
+            raise InputError(f'qpu.uses: {min(circuits)} needs a QPU. Set training.backend, such as "aer".')
+        return {}
+    if backend.metered:
+        _check_paid(mission)
+    work: dict[str, Callable[[], Iterable[Work]]] = {
+        "training": lambda: _training(mission, dataset, backend.shots),
+        "evaluation": lambda: [
+            Work("model", min(settings.evaluation_rows, len(dataset.test)), backend.shots)
+        ],
+        "bb84": lambda: bb84(mission).work(),
+        "teleportation": lambda: _teleportation(mission, backend.shots),
+    }
+    return {use: found for use in work if use in settings.uses and (found := list(work[use]()))}
+
+
+def estimate(work: Iterable[Work]) -> Cost:
+    """By IBM's rule of thumb. A device may quote more for a long circuit."""
+    return sum((each.cost() for each in work), Cost())
+
+
+def bb84(mission: Mission) -> Bb84:
+    settings = mission.settings
+    fraction = settings.security.eavesdrop_fraction
+    return Bb84(settings.qpu.bb84_pulses, fraction, mission.seed, settings.qpu.link or ())
+
+
+def _check_names(mission: Mission) -> None:
+    settings, satellites = mission.settings.qpu, mission.plan.satellites
+    for key, names, known in [
+        ("satellites", settings.satellites, satellites),
+        ("link", settings.link, (GROUND, *satellites)),
+    ]:
+        for name in names or ():
+            if name not in known:
+                near = ", ".join(map(repr, get_close_matches(name, known, cutoff=0)))
+                raise InputError(f"qpu.{key}: this mission has no {name!r}. Use a name such as {near}.")
+    if settings.rounds and max(settings.rounds) > mission.settings.training.rounds:
+        raise InputError(
+            f"qpu.rounds: the mission has {mission.settings.training.rounds} rounds. "
+            "Name none later, or raise training.rounds."
+        )
+
+
+def _check_paid(mission: Mission) -> None:
+    settings = mission.settings.qpu
+    if "training" in settings.uses and settings.satellites is None:
+        raise InputError(
+            "qpu.satellites: real hardware trains only satellites that are named. Name them, such as "
+            f'["{mission.plan.satellites[0]}"], or take "training" out of qpu.uses.'
+        )
+
+
+def _training(mission: Mission, dataset: Dataset, shots: int) -> Iterator[Work]:
+    settings = mission.settings.qpu
+    rounds = mission.settings.training.rounds if settings.rounds is None else len(set(settings.rounds))
+    chosen = [shard.train for name, shard in dataset.shards.items() if settings.chooses(name)]
+    example = {len(rows): rows for rows in chosen}
+    for size, satellites in Counter(map(len, chosen)).items():
+        for rows, calls in _rehearse(mission, example[size]).items() if rounds else ():
+            yield Work("model", rows, shots, calls * satellites * rounds)
+
+
+def _rehearse(mission: Mission, shard: Rows) -> Counter[int]:
+    """How many calls of each number of rows one training makes."""
+    classifier, training = mission.classifier, mission.settings.training
+    trainer = Trainer(
+        classifier, mission.optimizer, mission.backend, shard.features, shard.labels, training.proximal
+    )
+    steps, rng = mission.settings.qpu.steps or training.steps, stream(mission.seed, "qpu rehearsal")
+    calls: Counter[int] = Counter()
+
+    def device(request: bytes) -> bytes:
+        call = msgspec.msgpack.decode(request, type=Measure | Train)
+        if isinstance(call, Train):
+            feature_map_and_ansatz(classifier.table)
+            calls[trainer.evaluations(steps)] += 1
+            return bytes(call.weights)
+        weights, features = call.arrays(classifier)
+        calls[len(weights) * len(features)] += 1
+        return np.stack([classifier.outcomes(vector, features) for vector in weights]).tobytes()
+
+    trainer.fit(mission.initial_model.parameters, steps, 1, rng, device)
+    if not calls:
+        return calls
+    # A search that converged early here may not do so under noise.
+    short = trainer.evaluations(steps) - sum(rows * count for rows, count in calls.items())
+    calls[max(calls)] += max(0, -(-short // max(calls)))
+    return calls
+
+
+def _teleportation(mission: Mission, shots: int) -> Iterator[Work]:
+    settings, count = mission.settings, mission.classifier.parameter_count
+    yield Work("teleportation", len(SIX_STATES), shots)
+    teleported = settings.security.teleport_parameters
+    if settings.qpu.link and teleported:
+        qubits = -(-(count if teleported == "all" else min(teleported, count)) // 2)
+        yield Work("teleportation", qubits * len(AXES), shots, settings.qpu.link_models)

@@ -1,0 +1,170 @@
+"""A mission's QPU: what the emulator calls, from the checks before launch to the figures at the end.
+
+Whatever can be refused is refused before the first job, and the leave to spend is checked before any account
+is touched. A run that has jobs in its journal is a resume: it asks the provider nothing until it needs a
+result that the journal lacks.
+"""
+
+import shlex
+from collections.abc import Callable, Iterable
+from itertools import chain
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from flightsw import Floats, InputError, Mission, QpuBackend, QpuError, stream
+from flightsw.qpu import messages as m
+from flightsw.qpu.backend import Measure, Train, draw_seed
+from flightsw.registry import PluginSource
+from flightsw_ground.data import Dataset
+from flightsw_ground.qpu import planning, uses
+from flightsw_ground.qpu.circuits import feature_map_and_ansatz, to_qpy
+from flightsw_ground.qpu.ledger import Allowance
+from flightsw_ground.qpu.session import Session, Work
+
+# A simulation of more circuits than this takes minutes, so the user is told beforehand.
+MANY_CIRCUITS = 100_000
+
+
+class Qpu:
+    """Use it as a context manager. With the `native` backend it starts nothing and has no figures."""
+
+    def __init__(
+        self,
+        mission: Mission,
+        dataset: Dataset,
+        sources: Iterable[PluginSource],
+        folder: Path | None,
+        allowance: Allowance | None = None,
+        notify: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.plan = planning.plan(mission, dataset)
+        self._mission, self._dataset, self._folder, self._notify = mission, dataset, folder, notify
+        self._settings = mission.settings.qpu
+        self._work = list(chain.from_iterable(self.plan.values()))
+        self._models_teleported = 0
+        self._session: Session | None = None
+        if self.plan and isinstance(mission.backend, QpuBackend):
+            circuits = sorted({work.circuit for work in self._work})
+            self._session = Session(
+                mission.backend,
+                sources,
+                mission.classifier,
+                circuits,
+                self._settings,
+                folder,
+                allowance,
+                notify,
+            )
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            raise InputError('training.backend: this scenario runs nothing on a QPU. Set it to "aer", say.')
+        return self._session
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is not None and (advice := self.advice()):
+            error.add_note(advice)
+        self.close()
+
+    def prepare(self) -> None:
+        """Before launch: check the circuits against the device, and the estimate against cap and quota."""
+        if self._session is None:
+            return
+        session, ledger = self._session, self._session.ledger
+        if not session.backend.metered:
+            session.planned = session.cost(self._work)
+            self._warn_if_slow(self._work)
+            return
+        if ledger.shares_jobs:
+            ledger.settle()
+        is_new = not session.journal.jobs()
+        if is_new:
+            ledger.check_allowance(planning.estimate(self._work).qpu_s)
+        session.planned = session.cost(self._work)
+        if is_new:
+            ledger.admit(session.planned.qpu_s)
+
+    def call(self, node_index: int, now_ns: int, request: bytes) -> bytes:
+        """Serve a satellite's QPU device. Its job has already declared its cost in mission time."""
+        name, classifier = self._mission.plan.names[node_index], self._mission.classifier
+        if not self._settings.chooses(name):
+            raise QpuError(f"{name} called the QPU, but qpu.satellites and qpu.uses do not let it")
+        call = msgspec.msgpack.decode(request, type=Measure | Train)
+        if isinstance(call, Train):
+            return self._train(call).tobytes()
+        return uses.measure(self.session, f"{name}'s training", *call.arrays(classifier), call.seed).tobytes()
+
+    def teleport(self, sender: str, receiver: str, angles: Floats, copies: int) -> Floats | None:
+        """The receiver's readings, or None for a model that is not one of those chosen."""
+        chosen = "teleportation" in self.plan and {sender, receiver} == set(self._settings.link or ())
+        if not chosen or self._models_teleported >= self._settings.link_models:
+            return None
+        self._models_teleported += 1
+        seed = draw_seed(stream(self._mission.seed, "qpu teleportation", self._models_teleported))
+        return uses.teleport(self.session, f"a model from {sender} to {receiver}", angles, copies, seed)
+
+    def finish(self, parameters: Floats) -> uses.Figures:
+        """Run the uses that follow the mission. Return the summary's `qpu_` figures."""
+        if self._session is None:
+            return {}
+        session, seed, figures = self._session, self._mission.seed, uses.Figures()
+        if "evaluation" in self.plan:
+            figures |= uses.evaluate(
+                session, parameters, self._dataset.test, self._settings.evaluation_rows, seed
+            )
+        if "bb84" in self.plan:
+            figures |= planning.bb84(self._mission).run(session)
+        if "teleportation" in self.plan:
+            figures |= uses.teleportation_fidelity(session, seed)
+            figures["qpu_models_teleported"] = self._models_teleported
+        if session.backend.metered:
+            figures["qpu_s"] = session.ledger.spent_s
+        used = session.used
+        return {"qpu_device": session.device_name, "qpu_jobs": used.jobs, "qpu_shots": used.shots, **figures}
+
+    def advice(self) -> str:
+        """For a run that stopped early: what is safe, what is pending, and how to go on."""
+        if self._session is None or self._folder is None or not (jobs := self._session.journal.jobs()):
+            return ""
+        folder, pending = shlex.quote(str(self._folder)), self._session.journal.pending()
+        lines = [f"QPU results kept in the journal: {sum(job.state == 'done' for job in jobs)}."]
+        lines += [
+            f"Pending: job {job.job_id or '(not yet acknowledged)'}, for {job.purpose}." for job in pending
+        ]
+        lines.append(f"To go on, with nothing sent twice: {self.resume_command.format(folder=folder)}")
+        if pending:
+            lines.append(f"To cancel what is pending: flightsw qpu cancel {folder}")
+        return "\n".join(lines)
+
+    resume_command = "flightsw run --resume {folder} --spend"
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+            self._session = None
+
+    def _train(self, call: Train) -> Floats:
+        session, classifier = self.session, self._mission.classifier
+        (weights,), features = call.arrays(classifier)
+        labels = np.eye(classifier.class_count)[np.frombuffer(call.labels, np.int64)]
+        circuits = to_qpy(feature_map_and_ansatz(classifier.table))
+        request = m.Fit(circuits, weights.tolist(), features.tolist(), labels.tolist(), call.steps, call.seed)
+        trained, evaluations = session.process.ask(request, tuple[list[float], int])
+        session.used += Work("model", evaluations * len(features), session.backend.shots).cost()
+        return np.array(trained)
+
+    def _warn_if_slow(self, plan: list[Work]) -> None:
+        circuits = sum(work.rows * work.times for work in plan)
+        if circuits > MANY_CIRCUITS:
+            self._notify(
+                f"This run simulates up to {circuits:,} circuits on {self.session.device_name}, at a "
+                "millisecond or more each. qpu.satellites, qpu.rounds and qpu.steps narrow that."
+            )

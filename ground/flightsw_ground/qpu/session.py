@@ -1,0 +1,127 @@
+"""One backend, reached: batches go in and counts come out.
+
+A batch is cut into jobs within the service's limits. A simulator runs each at once, from its seed, and so
+needs no journal. A metered device's jobs go through the ledger.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from flightsw import Classifier, Floats, QpuBackend, QpuSettings
+from flightsw.qpu import messages as m
+from flightsw.registry import PluginSource
+from flightsw_ground.qpu.circuits import device_circuit, to_qpy
+from flightsw_ground.qpu.journal import Journal
+from flightsw_ground.qpu.ledger import Allowance, Ledger
+from flightsw_ground.qpu.process import QpuProcess
+
+# From IBM's guides "Job limits" and "Workload usage". A job may have 26.8 million control instructions on a
+# qubit, and a gate takes at most five.
+MOST_SHOTS = 10_000_000
+MOST_GATES = 5_000_000
+JOB_OVERHEAD_S = 2.0
+UNTRANSPILED = m.Price(shot_s=350e-6, gates=1, two_qubit_gates=0)
+# Keys are made from rounded angles, so that a machine whose last bits differ still replays a journal.
+KEY_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Cost:
+    jobs: int = 0
+    shots: int = 0
+    qpu_s: float = 0.0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.jobs + other.jobs, self.shots + other.shots, self.qpu_s + other.qpu_s)
+
+
+class Work(NamedTuple):
+    """`times` batches of `rows` settings of one circuit."""
+
+    circuit: str
+    rows: int
+    shots: int
+    times: int = 1
+
+    def cost(self, price: m.Price = UNTRANSPILED) -> Cost:
+        jobs, shots = -(-self.rows // _most_rows(price, self.shots)), self.rows * self.shots
+        qpu_s = jobs * JOB_OVERHEAD_S + shots * max(price.shot_s, UNTRANSPILED.shot_s)
+        return Cost(jobs * self.times, shots * self.times, qpu_s * self.times)
+
+
+def _most_rows(price: m.Price, shots: int) -> int:
+    return max(1, min(MOST_SHOTS // shots, MOST_GATES // price.gates))
+
+
+class Session:
+    def __init__(
+        self,
+        backend: QpuBackend,
+        sources: Iterable[PluginSource],
+        classifier: Classifier,
+        circuits: list[str],
+        settings: QpuSettings,
+        folder: Path | None = None,
+        allowance: Allowance | None = None,
+        notify: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        """`circuits` names all that will be run. `folder` holds the journal, if one is to be kept."""
+        options, model = msgspec.json.encode(backend), to_qpy([device_circuit(classifier.table)])
+        self.backend = backend
+        self.classifier = classifier
+        self.journal = Journal(folder if backend.metered else None)
+        self.process = QpuProcess(
+            m.Load(tuple(sources), backend.name, options, model, circuits), settings.timeout_s
+        )
+        self.ledger = Ledger(
+            self.process, self.journal, allowance, settings.cap_s or 0, settings.timeout_s, notify
+        )
+        self.used = Cost()
+        """What has been asked for so far, by estimate."""
+        self.planned = Cost()
+
+    @property
+    def device_name(self) -> str:
+        return (self.journal.note("device", m.Description) or self.ledger.device).device
+
+    def price(self, circuit: str) -> m.Price:
+        """What the device says of the circuit, once it is transpiled and checked."""
+
+        def quote() -> Any:
+            self.ledger.choose_device()
+            return self.process.ask(m.Quote(circuit), m.Price)
+
+        return self.journal.remember(f"price of {circuit}", m.Price, quote)
+
+    def cost(self, plan: Iterable[Work]) -> Cost:
+        return sum((work.cost(self.price(work.circuit)) for work in plan), Cost())
+
+    def counts(self, purpose: str, circuit: str, values: Floats, shots: int, seed: int) -> m.Counts:
+        """Counts for each row of `values`. `purpose` says who asks and why, and is part of each job's key."""
+        size, counts = _most_rows(self.price(circuit), shots), m.Counts()
+        for first in range(0, len(values), size):
+            batch = m.Batch(circuit, values[first : first + size].tolist(), shots, seed + first)
+            cost = self.cost([Work(circuit, len(batch.values), shots)])
+            if self.backend.metered:
+                needed_s = max(cost.qpu_s, self.planned.qpu_s - self.used.qpu_s)
+                counts += self.ledger.counts(self._key(purpose, batch), purpose, batch, cost.qpu_s, needed_s)
+            else:
+                counts += self.process.ask(m.Simulate(batch), m.Counts)
+            self.used += cost
+        return counts
+
+    def close(self) -> None:
+        self.process.close()
+        self.journal.close()
+
+    def _key(self, purpose: str, batch: m.Batch) -> str:
+        angles = np.rint(np.array(batch.values) * 10**KEY_DECIMALS).astype("<i8").tobytes()
+        gates = self.classifier.table.gates if batch.circuit == "model" else ()
+        content = (purpose, batch.circuit, gates, angles, batch.shots, batch.seed)
+        return blake2b(msgspec.msgpack.encode(content), digest_size=10).hexdigest()
