@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class Refused(Exception):
     """Bytes from a peer are malformed, forged or undecodable. They are counted and discarded."""
+
+
+class NoKey(Exception):
+    """Raised by a key source that cannot key a link now. Models wait, or are routed round the link."""

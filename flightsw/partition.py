@@ -1,4 +1,4 @@
-"""The contract of a partition: which satellite holds each training row. It runs on the ground, before launch."""
+"""A partition decides which satellite holds each training row. It runs on the ground, before launch."""
 
 from __future__ import annotations
 
@@ -28,4 +28,4 @@ class Partition(Protocol):
     name: ClassVar[str]
 
     def assign(self, rows: TrainingRows, satellites: Sequence[str], rng: np.random.Generator) -> Ints:
-        """For each row, its owner's position in `satellites`, which is sorted. A satellite may get no rows."""
+        """Each row's owner, as a position in the sorted `satellites`. A satellite may get no rows."""

@@ -1,0 +1,94 @@
+"""What all parts of one node share: who it is, the time, the store, and what this step has to report."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from time import thread_time_ns
+from typing import Any
+
+import msgspec
+
+from flightsw.executive.store import Store
+from flightsw.link.bundles import Bundle
+from flightsw.mission import Mission, Provision
+from flightsw.plan import GROUND
+
+DeviceCall = Callable[[str, bytes], bytes]
+
+
+class Event(msgspec.Struct, array_like=True):
+    name: str
+    fields: dict[str, Any]
+
+
+class Meter:
+    """Charges host CPU time to the innermost `with meter(account)`. Nothing on board depends on it."""
+
+    def __init__(self) -> None:
+        self.spent_ns: defaultdict[str, int] = defaultdict(int)
+        self._accounts: list[str] = []
+        self._since_ns = 0
+
+    def __call__(self, account: str) -> "Meter":
+        self._charge()
+        self._accounts.append(account)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._charge()
+        self._accounts.pop()
+
+    def _charge(self) -> None:
+        now_ns = thread_time_ns()
+        if self._accounts:
+            self.spent_ns[self._accounts[-1]] += now_ns - self._since_ns
+        self._since_ns = now_ns
+
+
+class Core:
+    def __init__(self, mission: Mission, provision: Provision, store: Store, device: DeviceCall) -> None:
+        self.mission = mission
+        self.provision = provision
+        self.name = provision.name
+        self.index = mission.plan.index[provision.name]
+        self.store = store
+        self.device = device
+        self.now_ns = 0
+        self.meter = Meter()
+        self.events: list[Event] = []
+        self.counts: dict[str, float] = {}
+        self.wants_reset = False
+
+    def event(self, name: str, /, **fields: Any) -> None:
+        self.events.append(Event(name, fields))
+
+    def count(self, metric: str, amount: float = 1) -> None:
+        self.counts[metric] = self.counts.get(metric, 0) + amount
+
+    def drop_updates(self, updates: Iterable[int], reason: str) -> None:
+        if updates := list(updates):
+            self.event("updates_dropped", updates=updates, reason=reason)
+
+    def drop(self, bundle: Bundle, reason: str) -> None:
+        self.count("messages_dropped")
+        self.drop_updates(bundle.updates, reason)
+
+    def enqueue(self, queue: str, bundle: Bundle, depth: int) -> str | None:
+        """Store a bundle in a queue that holds `depth`; return its key. A full queue or store drops it."""
+        settings, record = self.mission.settings, bundle.encode()
+        # The ground may hold a full queue for each satellite.
+        scale = len(self.mission.plan.satellites) if self.name == GROUND else 1
+        if depth >= scale * settings.routing.queue_messages:
+            reason = "queue full"
+        elif self.name != GROUND and self.store.size_bytes + len(record) > settings.budgets.store_mib * 2**20:
+            reason = "store full"
+        else:
+            key = f"{queue}{self.store.next_number('queued')}"
+            self.store[key] = record
+            return key
+        self.count("overflows")
+        self.event("overflow", reason=reason)
+        self.drop(bundle, reason)
+        return None

@@ -1,0 +1,66 @@
+"""Turns messages into bundles and back. Each model in a message goes through the codec, once at each end."""
+
+from collections.abc import MutableMapping
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+import numpy as np
+
+from flightsw.executive.store import plain
+from flightsw.link.bundles import Bundle
+from flightsw.messages import Carriage, Message
+from flightsw.model import Model, PackedModel
+
+if TYPE_CHECKING:
+    from flightsw.executive.node import Node
+
+M = TypeVar("M", bound=Message)
+
+
+class Context:
+    """The `CodecContext` of one model on its way to or from `peer`."""
+
+    def __init__(
+        self, node: "Node", state: MutableMapping[str, bytes], bundle: Bundle, position: int
+    ) -> None:
+        names = node.plan.names
+        self.node = node
+        self.state = state
+        self.peer = names[bundle.destination if names[bundle.source] == node.name else bundle.source]
+        self.initial = node.mission.initial_model.parameters
+        self.size = len(self.initial)
+        self.trained = False
+        self.ready_ns = 0
+        """A codec may set this to hold the message back until then."""
+        self.message_id = (bundle.source, bundle.destination, bundle.sequence, position)
+        """The same at both ends."""
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.node.rng("codec", *self.message_id)
+
+    @cached_property
+    def room_bytes(self) -> int:
+        return self.node.room_bytes(self.peer)
+
+
+def encode_body(message: Message) -> tuple[bytes, list[Model]]:
+    """A message's bytes, in which each model is only its position in the list."""
+    models: list[Model] = []
+
+    def set_aside(value: object) -> object:
+        if not isinstance(value, Model):
+            return plain(value)
+        if message.carriage is not Carriage.SEALED:
+            raise TypeError(f"{type(message).__name__} is not sealed, so it cannot hold a model")
+        models.append(value)
+        return len(models) - 1
+
+    return msgspec.msgpack.encode(message, enc_hook=set_aside), models
+
+
+def decode_body(body: bytes, models: list[PackedModel], message_type: type[M], sender: str) -> M:
+    message = msgspec.msgpack.decode(body, type=message_type, dec_hook=lambda _, at: models[at].unpack())
+    message.__dict__["sender"] = sender
+    return message

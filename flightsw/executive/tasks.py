@@ -1,0 +1,105 @@
+"""Runs handlers. A handler is a coroutine that awaits `Wait`s; between them it runs without interruption.
+
+There is no event loop here: the executive calls `run` in each step, and tasks resume in the order they
+were started, so a step's outcome depends on nothing but its inputs.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Coroutine, Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+from flightsw.executive.core import Core
+from flightsw.executive.inbox import Letter
+from flightsw.executive.store import decode_value
+from flightsw.units import NEVER_NS
+
+
+@dataclass(slots=True)
+class Wait:
+    """Until a time, or until a condition holds if that is sooner."""
+
+    until_ns: int
+    ready: Callable[[], bool] | None = None
+
+    def __await__(self) -> Generator["Wait", None, None]:
+        yield self
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    coroutine: Coroutine[Any, Any, None]
+    account: str
+    letter: Letter | None
+    """The message that started it, if one did."""
+    wait: Wait = field(default_factory=lambda: Wait(0))
+    claimed: list[Letter] = field(default_factory=list)
+    journal: dict[str, Any] = field(default_factory=dict)
+    """What it has done that a rerun after a reset must not do again."""
+    attempts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def journal_key(self) -> str | None:
+        return self.letter.journal_key if self.letter else None
+
+    def label(self, action: str) -> str:
+        """Names this doing of an action by how often the task has done it."""
+        self.attempts[action] += 1
+        return f"{action}#{self.attempts[action]}"
+
+
+class Scheduler:
+    def __init__(self, core: Core, release: Callable[[Letter], None]) -> None:
+        self._core = core
+        self._release = release
+        self._tasks: list[Task] = []
+        self._current: Task | None = None
+
+    @property
+    def current(self) -> Task:
+        if self._current is None:
+            raise RuntimeError("Only a handler may send, receive or train; a job or a router may not")
+        return self._current
+
+    @property
+    def wake_ns(self) -> int:
+        return min([task.wait.until_ns for task in self._tasks], default=NEVER_NS)
+
+    def start(self, coroutine: Coroutine[Any, Any, None], account: str, letter: Letter | None = None) -> None:
+        task = Task(coroutine, account, letter)
+        if (key := task.journal_key) and key in self._core.store:
+            task.journal = decode_value(self._core.store[key])
+        self._tasks.append(task)
+
+    def run(self) -> None:
+        """Resume tasks until all are waiting."""
+        now_ns, resumed = self._core.now_ns, True
+        while resumed:
+            resumed = False
+            for task in self._tasks.copy():
+                if task.wait.until_ns <= now_ns or (task.wait.ready is not None and task.wait.ready()):
+                    self._resume(task)
+                    resumed = True
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.coroutine.close()
+
+    def _resume(self, task: Task) -> None:
+        store, key, entries = self._core.store, task.journal_key, len(task.journal)
+        self._current = task
+        try:
+            with self._core.meter(task.account):
+                wait = task.coroutine.send(None)
+                while not isinstance(wait, Wait):
+                    wait = task.coroutine.throw(TypeError("A handler can await only the node's own methods"))
+        except StopIteration:
+            self._tasks.remove(task)
+            for letter in filter(None, [task.letter, *task.claimed]):
+                self._release(letter)
+        else:
+            task.wait = wait
+            if key and len(task.journal) > entries:
+                store.save(key, task.journal)
+        finally:
+            self._current = None

@@ -1,0 +1,101 @@
+"""The one clean parent of all satellites: `python -m flightsw.host.forkserver DESCRIPTOR`.
+
+It loads the libraries, the plugins and the manifest once, and holds nobody's data or secrets. Each socket
+that it is handed becomes a forked satellite, which shares those pages. When its own socket closes, for
+whatever reason, it kills every satellite and anything that they started.
+"""
+
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from flightsw.host import limits
+from flightsw.host.satellite import failure, serve
+from flightsw.host.wire import Closed, Failed, Wire
+from flightsw.mission import Manifest, Mission
+from flightsw.registry import Registry
+
+ORDER_BYTES = 4
+"""An order is a process id to kill and reap; or zero, with a socket to fork a satellite for."""
+
+
+class Ready(msgspec.Struct, tag=True, array_like=True):
+    loaded_bytes: int
+    """What the libraries and plugins take. A satellite may touch all of it, so its budget must cover it."""
+    idle_bytes: int
+    """The resident memory of a satellite that has done nothing yet."""
+
+
+class Child(msgspec.Struct, tag=True, array_like=True):
+    pid: int
+    peak_bytes: int = 0
+
+
+Answer = Ready | Child | Failed
+
+
+def main(control: socket.socket) -> None:
+    wire = Wire[Manifest](control, Manifest)
+    children: set[int] = set()
+    try:
+        mission = _load(wire.receive())
+        loaded_bytes = limits.mapped_and_resident_bytes()[1]
+        wire.send(Ready(loaded_bytes, _reap(os.fork() or os._exit(0))))
+        while True:
+            order, descriptors, _, _ = socket.recv_fds(control, ORDER_BYTES, 1)
+            if not order:
+                break
+            if descriptors:
+                pid = _fork(mission, control, descriptors[0], loaded_bytes)
+                children.add(pid)
+                wire.send(Child(pid))
+            else:
+                children.remove(pid := int.from_bytes(order))
+                os.kill(pid, signal.SIGKILL)
+                wire.send(Child(pid, _reap(pid)))
+    except (Closed, ConnectionError):
+        pass
+    except Exception as error:
+        wire.send(failure(error))
+    finally:
+        for pid in children:
+            os.kill(pid, signal.SIGKILL)
+        for pid in children:
+            os.waitpid(pid, 0)
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _load(manifest: Manifest) -> Mission:
+    mission = Mission(manifest, Registry(manifest.sources))
+    # BLAS maps a large buffer at its first big product, which a satellite's limit would then refuse.
+    np.ones((128, 128)) @ np.ones((128, 128))
+    # Frozen objects are never touched by the collector, so their pages stay shared.
+    gc.collect()
+    gc.freeze()
+    return mission
+
+
+def _reap(pid: int) -> int:
+    return limits.peak_bytes(os.wait4(pid, 0)[2])
+
+
+def _fork(mission: Mission, control: socket.socket, descriptor: int, loaded_bytes: int) -> int:
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        control.close()
+        with suppress(ConnectionError):
+            serve(mission, socket.socket(fileno=descriptor), loaded_bytes)
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])))

@@ -1,0 +1,85 @@
+"""A satellite's process: it serves one executive over one socket, and dies at its first fault."""
+
+import faulthandler
+import mmap
+import signal
+import socket
+import traceback
+from collections.abc import Callable
+
+from flightsw.executive.core import DeviceCall
+from flightsw.executive.executive import Executive
+from flightsw.host import limits
+from flightsw.host.wire import (
+    Boot,
+    Closed,
+    DeviceReply,
+    DeviceRequest,
+    Failed,
+    Reply,
+    Request,
+    Step,
+    Stopped,
+    Wire,
+    Work,
+    Worked,
+)
+from flightsw.mission import Mission
+
+WATCHDOG_SIGNAL = signal.SIGUSR1
+"""Makes a satellite write its traceback and die, even from inside C."""
+
+_RESERVE_BYTES = 2 * limits.MIB
+
+
+def responder(mission: Mission, device: DeviceCall) -> Callable[[Request], Reply | None]:
+    """A function that answers a host's requests to one node."""
+    executive: Executive
+
+    def respond(request: Request) -> Reply | None:
+        nonlocal executive
+        if isinstance(request, Step):
+            return executive.step(request.now_ns, request.bursts)
+        if isinstance(request, Work):
+            executive.work()
+            return Worked()
+        if isinstance(request, Boot):
+            executive = Executive(mission, request.provision, request.records, device)
+            return None
+        return Stopped(executive.stop())
+
+    return respond
+
+
+def failure(error: BaseException) -> Failed:
+    out_of_memory = isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == 12)
+    return Failed("memory" if out_of_memory else "exception", "".join(traceback.format_exception(error)))
+
+
+def serve(mission: Mission, connection: socket.socket, loaded_bytes: int) -> None:
+    wire = Wire[Request](connection, Request)
+
+    def call_device(device: str, request: bytes) -> bytes:
+        wire.send(DeviceRequest(device, request))
+        reply = wire.receive()
+        assert isinstance(reply, DeviceReply)
+        return reply.data
+
+    faulthandler.enable(connection.fileno(), all_threads=False)
+    faulthandler.register(WATCHDOG_SIGNAL, connection.fileno(), all_threads=False, chain=True)
+    # Address space that is given back to report a fault when no other is left.
+    reserve = mmap.mmap(-1, _RESERVE_BYTES)
+    budget_bytes = mission.settings.budgets.memory_mib * limits.MIB
+    limits.limit_growth(budget_bytes - loaded_bytes)
+    respond = responder(mission, call_device)
+    try:
+        while True:
+            reply = respond(wire.receive())
+            limits.check_peak(budget_bytes)
+            if reply is not None:
+                wire.send(reply)
+    except Closed:
+        pass
+    except BaseException as error:
+        reserve.close()
+        wire.send(failure(error))

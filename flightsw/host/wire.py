@@ -1,0 +1,109 @@
+"""What crosses a satellite's socket: typed MessagePack, each message behind a marker and its length.
+
+The host asks and the satellite answers, except that a satellite may call a device before it answers. A
+dying interpreter writes its traceback to the same socket as plain text, which has no marker; so those last
+words reach the host, whatever the cause of death.
+"""
+
+import socket
+from struct import Struct
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from flightsw.executive.executive import Outputs
+from flightsw.executive.store import plain
+from flightsw.mission import Provision
+
+T = TypeVar("T")
+_HEADER = Struct(">BI")
+_MARKER = 0
+_LIMIT_BYTES = 1 << 30
+_CHUNK_BYTES = 1 << 14
+_encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
+
+
+class _Tagged(msgspec.Struct, array_like=True, tag=True):
+    pass
+
+
+class Boot(_Tagged):
+    """The first request. It has no answer."""
+
+    provision: Provision
+    records: dict[str, bytes]
+
+
+class Step(_Tagged):
+    now_ns: int
+    bursts: list[tuple[int, bytes]]
+
+
+class Work(_Tagged):
+    pass
+
+
+class Stop(_Tagged):
+    pass
+
+
+class DeviceReply(_Tagged):
+    data: bytes
+
+
+class DeviceRequest(_Tagged):
+    device: str
+    data: bytes
+
+
+class Worked(_Tagged):
+    pass
+
+
+class Stopped(_Tagged):
+    cpu_ns: dict[str, int]
+
+
+class Failed(_Tagged):
+    cause: Literal["exception", "memory", "cpu", "hang", "crash"]
+    traceback: str
+
+
+Request: TypeAlias = Boot | Step | Work | Stop | DeviceReply
+Reply: TypeAlias = Outputs | Worked | Stopped | DeviceRequest | Failed
+
+
+class Closed(Exception):
+    """The other end has gone. The message is whatever it wrote as it went."""
+
+
+class Wire(Generic[T]):
+    """One end of a socket, which receives messages of one type. A time-out leaves it usable."""
+
+    def __init__(self, connection: socket.socket, incoming: Any) -> None:
+        self.connection = connection
+        self._decode = msgspec.msgpack.Decoder(incoming).decode
+        self._buffer = bytearray()
+
+    def send(self, message: object) -> None:
+        data = _encode(message)
+        self.connection.sendall(_HEADER.pack(_MARKER, len(data)) + data)
+
+    def receive(self) -> T:
+        buffer = self._buffer
+        while True:
+            if len(buffer) >= _HEADER.size and buffer[0] == _MARKER:
+                end = _HEADER.size + _HEADER.unpack_from(buffer)[1]
+                if end > _LIMIT_BYTES:
+                    raise Closed("a message that is too long")
+                if len(buffer) >= end:
+                    message: T = self._decode(buffer[_HEADER.size : end])
+                    del buffer[:end]
+                    return message
+            try:
+                chunk = self.connection.recv(max(_CHUNK_BYTES, len(buffer)))
+            except ConnectionError:
+                chunk = b""
+            if not chunk:
+                raise Closed(buffer.decode(errors="replace"))
+            buffer += chunk

@@ -1,0 +1,43 @@
+"""CCSDS Space Packets (CCSDS 133.0). The APID says whether one holds a segment or an acknowledgement."""
+
+from enum import IntEnum
+from struct import Struct
+from typing import NamedTuple
+
+from flightsw.errors import Refused
+
+_HEADER = Struct(">HHH")
+_UNSEGMENTED = 0b11 << 14
+_COUNT_MASK = (1 << 14) - 1
+
+PACKET_OVERHEAD_BYTES = _HEADER.size
+
+
+class Apid(IntEnum):
+    """In order of priority."""
+
+    ACKNOWLEDGEMENT = 0x100
+    DISCUSSION = 0x101
+    SERVICE = 0x102
+    SEALED = 0x103
+
+
+_APIDS = {apid.value: apid for apid in Apid}
+
+
+class Packet(NamedTuple):
+    apid: Apid
+    data: bytes
+
+
+def encode_packet(apid: Apid, count: int, data: bytes) -> bytes:
+    return _HEADER.pack(apid, _UNSEGMENTED | count & _COUNT_MASK, len(data) - 1) + data
+
+
+def decode_packet(packet: bytes) -> Packet:
+    if len(packet) <= _HEADER.size:
+        raise Refused("short packet")
+    identity, _, length = _HEADER.unpack_from(packet)
+    if identity not in _APIDS or _HEADER.size + length + 1 != len(packet):
+        raise Refused("malformed packet")
+    return Packet(_APIDS[identity], packet[_HEADER.size :])

@@ -1,0 +1,112 @@
+"""The contact plan: when each pair of nodes can talk, and how fast. Every node carries the same one.
+
+It is one numpy table that satellites share with the process they were forked from, so a plan of a
+million contacts costs each of them nothing until it is read.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw.units import NEVER_NS, SECOND_NS
+
+GROUND = "ground"
+
+WINDOW = np.dtype(
+    [
+        ("a", "<i4"),
+        ("b", "<i4"),
+        ("start_ns", "<i8"),
+        ("end_ns", "<i8"),
+        ("forward_bps", "<f8"),
+        ("reverse_bps", "<f8"),
+        ("light_ns", "<i8"),
+    ]
+)
+
+
+def airtime_ns(size_bytes: int, rate_bps: float) -> int:
+    return int(size_bytes * 8 * SECOND_NS / rate_bps) + 1
+
+
+class Contact(NamedTuple):
+    """One window of a link, as one of its ends sees it."""
+
+    peer: str
+    start_ns: int
+    end_ns: int
+    send_bps: float
+    receive_bps: float
+    light_ns: int
+    window: int
+    """Its row in the plan: the same at both ends."""
+
+    def delay_ns(self, size_bytes: int) -> int:
+        """From the first bit sent to the last received."""
+        return airtime_ns(size_bytes, self.send_bps) + self.light_ns
+
+
+class _View(NamedTuple):
+    since_ns: int
+    until_ns: int
+    contacts: dict[str, Contact]
+
+
+class ContactPlan:
+    """Who can reach whom, when. The stations are antennas of one node, `GROUND`."""
+
+    def __init__(self, satellites: Sequence[str], windows: NDArray[Any]) -> None:
+        self.satellites = tuple(satellites)
+        self.names = (GROUND, *satellites)
+        self.index = {name: number for number, name in enumerate(self.names)}
+        self.windows = windows
+        owner = np.concatenate([windows["a"], windows["b"]])
+        order = np.lexsort((np.tile(windows["start_ns"], 2), owner))
+        self._rows = order % max(len(windows), 1)
+        self._starts_ns = windows["start_ns"][self._rows]
+        self._ends_ns = windows["end_ns"][self._rows]
+        self._first = np.searchsorted(owner[order], np.arange(len(self.names) + 1)).tolist()
+        self._views: dict[str, _View] = {}
+
+    def contacts(self, node: str, after_ns: int = 0, before_ns: int = NEVER_NS) -> list[Contact]:
+        """A node's contacts that end after one time and start no later than another, in order of start."""
+        return self._select(node, after_ns, before_ns)[0]
+
+    def open(self, node: str, at_ns: int) -> Mapping[str, Contact]:
+        """The contacts that a node has at one moment, by peer."""
+        return self._view(node, at_ns).contacts
+
+    def next_change_ns(self, node: str, after_ns: int) -> int:
+        """When one of a node's contacts next opens or closes; `NEVER_NS` if none will."""
+        return self._view(node, after_ns).until_ns
+
+    def next_contact(self, node: str, peer: str, after_ns: int) -> Contact | None:
+        """The contact with a peer that is open at a time, or else the first one after it."""
+        current = self.open(node, after_ns).get(peer)
+        return current or next((each for each in self.contacts(node, after_ns) if each.peer == peer), None)
+
+    def _view(self, node: str, at_ns: int) -> _View:
+        view = self._views.get(node)
+        if view is None or not view.since_ns <= at_ns < view.until_ns:
+            contacts, next_start_ns = self._select(node, at_ns, at_ns)
+            until_ns = min([next_start_ns, *(contact.end_ns for contact in contacts)])
+            view = self._views[node] = _View(at_ns, until_ns, {each.peer: each for each in contacts})
+        return view
+
+    def _select(self, node: str, after_ns: int, before_ns: int) -> tuple[list[Contact], int]:
+        """The matching contacts, and the start of the first one that starts later."""
+        own = self.index[node]
+        first, last = self._first[own], self._first[own + 1]
+        cut = first + int(self._starts_ns[first:last].searchsorted(before_ns, "right"))
+        rows = self._rows[first:cut][self._ends_ns[first:cut] > after_ns]
+        contacts = [
+            Contact(self.names[b], start_ns, end_ns, forward, reverse, light_ns, row)
+            if a == own
+            else Contact(self.names[a], start_ns, end_ns, reverse, forward, light_ns, row)
+            for row, (a, b, start_ns, end_ns, forward, reverse, light_ns) in zip(
+                rows.tolist(), self.windows.take(rows).tolist(), strict=True
+            )
+        ]
+        return contacts, int(self._starts_ns[cut]) if cut < last else NEVER_NS
