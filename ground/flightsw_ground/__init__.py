@@ -1,0 +1,24 @@
+"""The ground segment and the Python API. Names load on first use, so that the command line starts fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flightsw.errors import InputError as InputError
+    from flightsw_ground.archive.run import Run as Run
+    from flightsw_ground.control.flying import MissionFailed as MissionFailed
+    from flightsw_ground.control.flying import run as run
+
+_HOMES = {
+    "InputError": "flightsw.errors",
+    "MissionFailed": "flightsw_ground.control.flying",
+    "Run": "flightsw_ground.archive.run",
+    "run": "flightsw_ground.control.flying",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

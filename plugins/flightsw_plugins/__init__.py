@@ -1,0 +1,1 @@
+"""The built-in plugins, a folder for each kind. They use only what any other plugin can."""

@@ -1,0 +1,41 @@
+"""The `flightsw` command. Each module here with a `register` adds commands, which import what they need only
+when they run.
+"""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+BAD_INPUT = 2
+MISSION_FAILED = 3
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="A flight software emulator for secure quantum federated learning in low Earth orbit.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for module in iter_modules(__path__):
+        if register := getattr(import_module(f"{__name__}.{module.name}"), "register", None):
+            register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="flightsw")
+    except Exception as error:
+        from flightsw import InputError
+        from flightsw_ground import MissionFailed
+
+        statuses = {InputError: BAD_INPUT, MissionFailed: MISSION_FAILED, OSError: 1}
+        for kind, status in statuses.items():
+            if isinstance(error, kind):
+                print(error, file=sys.stderr)
+                sys.exit(status)
+        raise

@@ -1,0 +1,1 @@
+"""Mission control: it prepares a mission, flies it, and watches from outside the links."""

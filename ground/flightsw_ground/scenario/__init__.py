@@ -1,0 +1,1 @@
+"""Scenarios: what a mission is, read from TOML and overrides, and checked before anything flies."""

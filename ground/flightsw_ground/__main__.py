@@ -1,0 +1,3 @@
+from flightsw_ground.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""The names and the format of what a run folder holds."""
+
+ARCHIVE = "archive.sqlite"
+DERIVED = ("scenario.toml", "summary.json", "rounds.csv", "satellites.csv", "model.npz", "report.html")
+FORMAT_VERSION = 1
+
+SCHEMA = f"""
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE documents (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE arrays (name TEXT PRIMARY KEY, npy BLOB NOT NULL);
+CREATE TABLE rounds (number INTEGER UNIQUE NOT NULL, json TEXT NOT NULL, parameters BLOB NOT NULL);
+CREATE TABLE events (time_ns INTEGER NOT NULL, node TEXT NOT NULL, name TEXT NOT NULL, json TEXT NOT NULL);
+"""
+
+ROUND_COLUMNS = (
+    "round",
+    "start_s",
+    "end_s",
+    "updates",
+    "server_val_accuracy",
+    "server_val_loss",
+    "server_test_accuracy",
+    "server_test_loss",
+    "devices_train_accuracy",
+    "devices_train_loss",
+    "devices_test_accuracy",
+    "devices_val_loss",
+    "communication_s",
+    "payload_bytes",
+    "bytes_on_air",
+    "circuit_evaluations",
+    "key_bits_generated",
+)

@@ -1,0 +1,89 @@
+"""Reads a run's archive, finished or not. Tables come as lists of dicts, which `pandas.DataFrame` takes."""
+
+import io
+import sqlite3
+import tomllib
+from contextlib import closing
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from flightsw import SECOND_NS, InputError
+from flightsw_ground.archive.layout import ARCHIVE, FORMAT_VERSION
+
+
+class Run:
+    """The record of one mission."""
+
+    def __init__(self, folder: "str | PathLike[str]") -> None:
+        self.folder = Path(folder).absolute()
+        if not (self.folder / ARCHIVE).is_file():
+            raise InputError(
+                f"{folder} holds no run: it has no {ARCHIVE}. Give a folder that `flightsw run` made."
+            )
+        [(version,)] = self._query("PRAGMA user_version")
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.folder / ARCHIVE} has format {version}, and this flightsw reads {FORMAT_VERSION}. "
+                "Upgrade flightsw."
+            )
+
+    def __repr__(self) -> str:
+        summary = self.summary
+        rounds, accuracy = summary["rounds_completed"], summary["test_accuracy"]
+        return f"<Run {self.folder}: {rounds} rounds, accuracy {accuracy:.3f}>"
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return dict(self.document("summary"))
+
+    @cached_property
+    def scenario(self) -> dict[str, Any]:
+        """Every setting, as nested tables."""
+        return tomllib.loads(self.document("scenario"))
+
+    @cached_property
+    def rounds(self) -> list[dict[str, Any]]:
+        return [msgspec.json.decode(row) for (row,) in self._query("SELECT json FROM rounds ORDER BY number")]
+
+    @cached_property
+    def satellites(self) -> list[dict[str, Any]]:
+        """What each satellite did and used. Empty if the run was cut short."""
+        return list(self.document("satellites"))
+
+    def events(self, *names: str) -> list[dict[str, Any]]:
+        """The events with these names, or all, in order: `time_s`, `node`, `event` and their own fields."""
+        where = f"WHERE name IN ({', '.join('?' * len(names))})" if names else ""
+        return [
+            {**msgspec.json.decode(fields), "time_s": time_ns / SECOND_NS, "node": node, "event": name}
+            for time_ns, node, name, fields in self._query(
+                f"SELECT * FROM events {where} ORDER BY rowid", *names
+            )
+        ]
+
+    def document(self, name: str) -> Any:
+        """One of the archive's JSON documents; None if it has none of that name."""
+        found = self._query("SELECT json FROM documents WHERE name = ?", name)
+        return msgspec.json.decode(found[0][0]) if found else None
+
+    def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """The archive's arrays whose names start with a prefix, by the rest of their names."""
+        rows = self._query("SELECT name, npy FROM arrays WHERE instr(name, ?) = 1", prefix)
+        return {name.removeprefix(prefix): np.load(io.BytesIO(npy), allow_pickle=False) for name, npy in rows}
+
+    def model_arrays(self) -> dict[str, NDArray[Any]]:
+        """What `model.npz` holds: the parameters last published, with the circuit and the preprocessing."""
+        last = self._query("SELECT parameters FROM rounds ORDER BY rowid DESC LIMIT 1")
+        return self.arrays("model/") | ({"parameters": np.frombuffer(last[0][0])} if last else {})
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with closing(sqlite3.connect(self.folder / ARCHIVE, timeout=60)) as database:
+                return database.execute(statement, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self.folder / ARCHIVE} cannot be read: {error}.") from error

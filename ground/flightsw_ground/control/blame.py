@@ -1,0 +1,48 @@
+"""Names the plugin and hook behind a failure, from a Python or a faulthandler traceback."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import flightsw
+from flightsw.host.wire import Failed
+from flightsw.settings import Budgets
+
+_FRAME = re.compile(r'File "(.+)", line \d+,? in (\S+)')
+_FLIGHT_FOLDER = str(Path(flightsw.__file__).parent) + "/"
+
+
+class Culprit(NamedTuple):
+    cause: str
+    plugin: str
+    hook: str
+
+
+def blame(failed: Failed, plugin_files: Mapping[str, str]) -> Culprit:
+    """The last place where flight code called into a plugin."""
+    frames = _FRAME.findall(failed.traceback.rpartition("(most recent call ")[2])
+    if "most recent call first" in failed.traceback:
+        frames.reverse()
+    culprit, inside = Culprit(failed.cause, "flightsw", frames[-1][1] if frames else "unknown"), False
+    for file, function in frames:
+        if file.startswith(_FLIGHT_FOLDER):
+            inside = False
+        elif file in plugin_files and not inside:
+            culprit, inside = Culprit(failed.cause, plugin_files[file], function), True
+    return culprit
+
+
+def describe(culprit: Culprit, budgets: Budgets) -> str:
+    """What happened and, for a budget, the setting that would lift it."""
+    what = {
+        "exception": "raised an exception.",
+        "crash": "crashed or ended the interpreter.",
+        "memory": f"passed the memory budget of {budgets.memory_mib} MiB. "
+        f"To lift it: --set budgets.memory_mib={2 * budgets.memory_mib}",
+        "cpu": f"passed its budget of {budgets.hook_cpu_s:g} s of CPU time. "
+        f"To lift it: --set budgets.hook_cpu_s={10 * budgets.hook_cpu_s:g}",
+        "hang": f"slept or blocked for over {budgets.hang_s:g} s. "
+        f"To lift the limit: --set budgets.hang_s={10 * budgets.hang_s:g}",
+    }[culprit.cause]
+    return f"{culprit.hook} in {culprit.plugin} {what}"

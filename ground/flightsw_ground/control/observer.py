@@ -1,0 +1,132 @@
+"""The observer hears every node's events. It alone holds the test rows, and nothing comes back from it."""
+
+from collections import Counter
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from flightsw import SECOND_NS, Mission
+from flightsw.host.wire import Failed
+from flightsw_ground.archive.writer import ArchiveWriter
+from flightsw_ground.control.blame import Culprit, blame, describe
+from flightsw_ground.control.ledger import Ledger
+from flightsw_ground.control.usage import Usage
+from flightsw_ground.data import Dataset
+
+_DEVICE_SCORES = {
+    "devices_train_accuracy": "train_accuracy",
+    "devices_train_loss": "train_loss",
+    "devices_test_accuracy": "test_accuracy",
+    "devices_val_loss": "test_loss",
+}
+_RUNNING_TOTALS = ("payload_bytes", "bytes_on_air", "circuit_evaluations", "key_bits_generated")
+
+
+class Observer:
+    def __init__(
+        self,
+        mission: Mission,
+        dataset: Dataset,
+        archive: ArchiveWriter,
+        plugin_files: dict[str, str],
+        on_round: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self.now_ns = 0
+        self.stop_reason: str | None = None
+        self.ledger = Ledger()
+        self.usage = Usage(len(mission.plan.names))
+        self.parameters = mission.initial_model.parameters
+        self.rounds: dict[int, dict[str, Any]] = {}
+        self.failures: dict[Culprit, dict[str, Any]] = {}
+        self.linked: set[frozenset[str]] = set()
+        """The links that were keyed, or carried a model."""
+        self.keyless: Counter[str] = Counter()
+        """Why key sources gave up."""
+        self.tightest_training: tuple[int, int] | None = None
+        """The nanoseconds needed and available, for the training with least to spare."""
+        self._mission = mission
+        self._names = mission.plan.names
+        self._dataset = dataset
+        self._archive = archive
+        self._plugin_files = plugin_files
+        self._on_round = on_round
+        self._proven: set[Culprit] = set()
+        self._round_starts_ns: dict[int, int] = {}
+        self._published_ns = 0
+        self._communicated_s = 0.0
+
+    def note(self, index: int, name: str, fields: dict[str, Any]) -> None:
+        parameters = fields.pop("parameters") if name == "model_published" else None
+        self._archive.add_event(self.now_ns, self._names[index], name, fields)
+        match name:
+            case "model_hop" | "link_keyed":
+                self.linked.add(frozenset((self._names[index], fields["peer"])))
+            case "update_trained":
+                self.ledger.train(fields["update"], fields)
+                self.usage.by_node[index]["updates_trained"] += 1
+                self._time_training(fields)
+            case "training_cut_short":
+                self._time_training(fields)
+            case "updates_dropped":
+                self.ledger.drop(fields["updates"], fields["reason"])
+            case "round_started":
+                self._round_starts_ns[fields["round_number"]] = self.now_ns
+            case "model_published" if parameters is not None:
+                self._close_round(index, fields["round_number"], parameters, fields["updates"])
+            case "mission_finished":
+                self.stop_reason = fields["reason"]
+            case "link_keyless":
+                self.keyless[fields["reason"]] += 1
+            case "reset":
+                self.usage.add(index, "resets")
+
+    def note_failure(self, index: int, failed: Failed) -> bool:
+        """Record a fault that was not injected. True if it has put a satellite in safe mode before."""
+        culprit = blame(failed, self._plugin_files)
+        self.note(index, "fault", culprit._asdict())
+        message = describe(culprit, self._mission.settings.budgets)
+        first = {**culprit._asdict(), "message": message, "traceback": failed.traceback, "nodes": []}
+        nodes = self.failures.setdefault(culprit, first)["nodes"]
+        if self._names[index] not in nodes:
+            nodes.append(self._names[index])
+        return culprit in self._proven
+
+    def note_safe_mode(self, index: int, failed: Failed) -> None:
+        self._proven.add(blame(failed, self._plugin_files))
+        self.note(index, "safe_mode", {})
+
+    def _time_training(self, fields: dict[str, Any]) -> None:
+        needed_ns, room_ns = fields["needed_ns"], min(max(fields["room_ns"], 1), self._mission.duration_ns)
+        tightest = self.tightest_training
+        if tightest is None or needed_ns * tightest[1] > tightest[0] * room_ns:
+            self.tightest_training = needed_ns, room_ns
+
+    def _close_round(self, index: int, number: int, parameters: bytes, updates: list[int]) -> None:
+        self.parameters = np.frombuffer(parameters)
+        fresh, totals = self.ledger.aggregate(updates), self.usage.totals
+        earlier = self.rounds.get(number, {})
+        start_s = earlier.get("start_s", self._round_starts_ns.pop(number, self._published_ns) / SECOND_NS)
+        row: dict[str, Any] = {
+            "round": number,
+            "start_s": start_s,
+            "end_s": self.now_ns / SECOND_NS,
+            "updates": len(fresh) + earlier.get("updates", 0),
+        }
+        for part, rows in (("val", self._dataset.validation), ("test", self._dataset.test)):
+            score = self._mission.classifier.score(self.parameters, rows.features, rows.labels)
+            row |= {f"server_{part}_accuracy": score.accuracy, f"server_{part}_loss": score.loss}
+        for column, key in _DEVICE_SCORES.items():
+            scores = [details[key] for details in fresh if key in details]
+            row[column] = fmean(scores) if scores else earlier.get(column)
+        row["communication_s"] = (
+            totals["communication_s"] - self._communicated_s + earlier.get("communication_s", 0)
+        )
+        row |= {metric: totals[metric] for metric in _RUNNING_TOTALS}
+        self._published_ns, self._communicated_s = self.now_ns, totals["communication_s"]
+        if not row["updates"]:
+            self.note(index, "round_empty", {"round_number": number})
+        self.rounds[number] = row
+        self._archive.add_round(row, parameters)
+        self._on_round(row)

@@ -1,0 +1,108 @@
+"""Everything that is worked out before launch. Any mistake in the user's input shows here."""
+
+import os
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from flightsw import CircuitDesign, Mission, stream, to_ns
+from flightsw.hookspecs import KINDS
+from flightsw.mission import Choice, Manifest, PackedRows, Poison, Provision
+from flightsw.plan import WINDOW
+from flightsw.settings import FlightSettings
+from flightsw_ground.circuits import lower
+from flightsw_ground.data import Dataset, Rows, prepare
+from flightsw_ground.emulator.faults import Fault, strikes
+from flightsw_ground.orbits import Sky, build_sky
+from flightsw_ground.scenario.loading import Setup
+
+_SECRET_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Flight:
+    """A mission that is ready to launch."""
+
+    setup: Setup
+    sky: Sky
+    dataset: Dataset
+    design: CircuitDesign
+    manifest: Manifest
+    mission: Mission
+    faults: list[Fault]
+    notes: list[str]
+    """What the user should know of how the input was taken."""
+
+
+def prepare_flight(setup: Setup) -> Flight:
+    scenario, circuit, notes = setup.scenario, setup.plugins["circuit"], []
+    seed, duration_s = scenario.seed, scenario.duration_s
+    sky = build_sky(
+        scenario.constellation, scenario.stations, scenario.links, scenario.start, duration_s, seed
+    )
+    notes += [f"{name} is left out: {reason}" for name, reason in sky.left_out.items()]
+    if setup.registry.objects and scenario.runtime.isolation != "inline":
+        notes.append("A plugin given as an object cannot travel to a process, so the mission ran inline.")
+        scenario = replace(scenario, runtime=replace(scenario.runtime, isolation="inline"))
+    setup = replace(setup, scenario=replace(scenario, start=sky.start))
+    faults = list(strikes(scenario.faults, sky.names, [each.name for each in sky.stations], duration_s, seed))
+    dataset = prepare(
+        scenario.data, setup.plugins["partition"], sky.names, circuit.features, circuit.scaling, seed
+    )
+    design = circuit.build(dataset.feature_count, len(dataset.classes), stream(seed, "initial model"))
+    manifest = _manifest(setup, sky, design)
+    draft = Mission(manifest, setup.registry)
+    prepared = [
+        (kind, each.prepare(draft) if hasattr(each, "prepare") else each) for kind, each in draft.plugins
+    ]
+    manifest = msgspec.structs.replace(manifest, choices=_choices(prepared))
+    notes += dataset.notes + draft.notes
+    return Flight(setup, sky, dataset, design, manifest, Mission(manifest, setup.registry), faults, notes)
+
+
+def provision(flight: Flight) -> list[Provision]:
+    """Each node's shard and secrets, by node index. The secrets come from the operating system."""
+    names, windows = flight.mission.plan.names, flight.sky.windows
+    provisions = [Provision(names[0], {}, {})]
+    for name in flight.sky.names:
+        shard = flight.dataset.shards[name]
+        poisoned = [each for each in flight.faults if each.kind == "poison" and each.satellite == name]
+        poison = tuple(Poison(*each.span_ns, each.scale) for each in poisoned)
+        provisions.append(Provision(name, {}, {}, _pack(shard.train), _pack(shard.held_out), poison))
+    pad_bytes = getattr(flight.mission.keys, "preloaded_bytes", 0)
+    for a, b in set(windows[["a", "b"]].tolist()):
+        provisions[a].secrets[names[b]] = provisions[b].secrets[names[a]] = os.urandom(_SECRET_BYTES)
+        provisions[a].pads[names[b]] = provisions[b].pads[names[a]] = os.urandom(pad_bytes)
+    return provisions
+
+
+def _manifest(setup: Setup, sky: Sky, design: CircuitDesign) -> Manifest:
+    scenario = setup.scenario
+    flying = [(kind, plugin) for kind, plugin in setup.plugins.items() if KINDS[kind].flies]
+    return Manifest(
+        seed=scenario.seed,
+        start_unix_ns=round(sky.start.timestamp() * 1e6) * 1000,
+        duration_ns=to_ns(scenario.duration_s),
+        frame_bytes=scenario.links.frame_bytes,
+        settings=FlightSettings(
+            **{each.name: getattr(scenario, each.name) for each in fields(FlightSettings)}
+        ),
+        satellites=tuple(sky.names),
+        windows=sky.windows[list(WINDOW.names or ())].astype(WINDOW).tobytes(),
+        classifier=lower(design).to_bytes(),
+        initial_parameters=np.asarray(design.initial_parameters, np.float64).tobytes(),
+        sources=setup.registry.sources,
+        choices=_choices(flying + [("service", service) for service in setup.services]),
+    )
+
+
+def _choices(plugins: list[tuple[str, Any]]) -> tuple[Choice, ...]:
+    return tuple(Choice(kind, plugin.name, msgspec.json.encode(plugin)) for kind, plugin in plugins)
+
+
+def _pack(rows: Rows) -> PackedRows:
+    return PackedRows(
+        np.asarray(rows.features, np.float64).tobytes(), np.asarray(rows.labels, np.int64).tobytes()
+    )

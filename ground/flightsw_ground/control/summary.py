@@ -1,0 +1,109 @@
+"""The summary of a mission so far, and the table of what each satellite used."""
+
+from hashlib import sha256
+from typing import Any
+
+from flightsw import SECOND_NS
+from flightsw.host import limits
+from flightsw_ground.control.observer import Observer
+from flightsw_ground.control.preparation import Flight
+
+_ALWAYS_COUNTED = ("payload_bytes", "bytes_on_air", "resets", "key_bits_generated", "qkd_aborts")
+
+
+def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float) -> dict[str, Any]:
+    scenario, ledger, usage = flight.setup.scenario, observer.ledger, observer.usage
+    test = flight.dataset.test
+    score = flight.mission.classifier.score(observer.parameters, test.features, test.labels)
+    rounds_completed = sum(row["updates"] > 0 for row in observer.rounds.values())
+    encrypted = flight.mission.cipher.key_bytes(1) > 0
+    in_flight = observer.stop_reason in (None, "interrupted")
+    figures = {
+        "satellites": len(flight.sky.names),
+        "rounds_completed": rounds_completed,
+        "stop_reason": observer.stop_reason or "interrupted",
+        "test_accuracy": score.accuracy,
+        "test_loss": score.loss,
+        "model_sha256": sha256(observer.parameters.tobytes()).hexdigest(),
+        "parameters": len(observer.parameters),
+        "mission_s": observer.now_ns / SECOND_NS,
+        "wall_s": wall_s,
+        "updates_trained": ledger.trained,
+        "updates_aggregated": ledger.aggregated,
+        "updates_dropped": ledger.dropped(in_flight=in_flight),
+        "peak_rss_mib": max(usage.peak_resident_bytes) / limits.MIB or None,
+        "idle_rss_mib": idle_bytes / limits.MIB or None,
+        "budgets_enforced": scenario.runtime.isolation == "process" and limits.ENFORCED,
+        "encrypted": encrypted,
+        "links_keyed": len(observer.linked) if encrypted else 0,
+    }
+    counted = dict.fromkeys(_ALWAYS_COUNTED, 0) | dict(sorted(usage.totals.items()))
+    return (
+        figures
+        | {metric: total for metric, total in counted.items() if metric not in figures}
+        | {
+            "plugin_cpu_s": _plugin_costs(flight, observer),
+            "faults": list(observer.failures.values()),
+            "failure": None if in_flight else _failure(observer, rounds_completed),
+            "notes": flight.notes,
+        }
+    )
+
+
+def satellite_rows(flight: Flight, observer: Observer) -> list[dict[str, Any]]:
+    power, usage, mission_s = flight.setup.scenario.power, observer.usage, max(observer.now_ns, 1) / SECOND_NS
+    watts = {
+        "compute_s": power.compute_w,
+        "send_s": power.send_w,
+        "receive_s": power.receive_w,
+        "qkd_s": power.qkd_w,
+    }
+    rows = []
+    for index, name in enumerate(flight.sky.names, 1):
+        used = usage.by_node[index]
+        energy_j = power.idle_w * mission_s + sum(used[key] * draw_w for key, draw_w in watts.items())
+        rows.append(
+            {
+                "satellite": name,
+                "samples": len(flight.dataset.shards[name].train),
+                **{key: used[key] for key in ("updates_trained", "resets", "bytes_on_air", *watts)},
+                "energy_j": energy_j,
+                "average_power_w": energy_j / mission_s,
+                "peak_store_mib": usage.peak_store_bytes[index] / limits.MIB,
+                "peak_rss_mib": usage.peak_resident_bytes[index] / limits.MIB or None,
+            }
+        )
+    return rows
+
+
+def _plugin_costs(flight: Flight, observer: Observer) -> dict[str, float]:
+    plugins = flight.setup.plugins
+    return {
+        f"{kind} {plugins[kind].name}" if kind in plugins else kind: spent_ns / SECOND_NS
+        for kind, spent_ns in observer.usage.cpu_ns.most_common()
+    }
+
+
+def _failure(observer: Observer, rounds_completed: int) -> str | None:
+    """Why the mission failed, if it did."""
+    if observer.failures:
+        return "\n".join(
+            f"On {_some(each['nodes'])}: {each['message']}" for each in observer.failures.values()
+        )
+    if rounds_completed:
+        return None
+    if observer.keyless:
+        reason, _ = observer.keyless.most_common(1)[0]
+        return f"No round completed, because links could not be keyed: {reason}."
+    if dropped := observer.ledger.dropped(in_flight=False):
+        reasons = ", ".join(f"{reason} ({count})" for reason, count in dropped.items())
+        return f"No round completed, because every update was dropped: {reasons}."
+    if observer.usage.totals["trainings_cut_short"]:
+        return "No round completed, because no training step fits before its deadline. Raise compute.flops."
+    if not observer.linked:
+        return "No round completed, because no model crossed a link. `flightsw contacts` shows who can talk."
+    return "No round completed, because no satellite finished training. Allow more time or faster links."
+
+
+def _some(nodes: list[str]) -> str:
+    return nodes[0] if len(nodes) == 1 else f"{nodes[0]} and {len(nodes) - 1} more"

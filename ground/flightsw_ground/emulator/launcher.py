@@ -1,0 +1,199 @@
+"""Satellites as processes: the fork server that makes them, and the watchdog that ends the stuck ones.
+
+The server is started with `subprocess`, since `multiprocessing` fails in daemonic workers and unguarded
+scripts. It has a session of its own, so Ctrl-C reaches only us; however we end, its socket closes and it
+kills every satellite.
+"""
+
+import math
+import os
+import re
+import resource
+import socket
+import struct
+import subprocess
+import sys
+from contextlib import suppress
+from time import monotonic
+from typing import Literal
+
+import psutil
+
+from flightsw import InputError
+from flightsw.executive.core import DeviceCall
+from flightsw.host import limits
+from flightsw.host.forkserver import ORDER_BYTES, Answer, Child, Ready
+from flightsw.host.satellite import WATCHDOG_SIGNAL
+from flightsw.host.wire import Boot, Closed, DeviceReply, DeviceRequest, Failed, Reply, Request, Wire
+from flightsw.mission import Manifest
+from flightsw_ground.emulator.hosts import Host
+
+_POLL_S = 0.1
+_BOOT_ROOM_MIB = 2
+_SPARE_FILES = 256
+_CREDENTIAL = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|IBM|QISKIT", re.IGNORECASE)
+
+
+class ForkServer:
+    def __init__(self, manifest: Manifest) -> None:
+        self._hang_s = manifest.settings.budgets.hang_s
+        _allow_open_files(len(manifest.satellites))
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "flightsw.host.forkserver", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env=_environment(),
+                start_new_session=True,
+            )
+        self._wire = Wire[Answer](ours, Answer)
+        try:
+            self._wire.send(manifest)
+            self.idle_bytes = _check_ready(self._wire.receive(), manifest.settings.budgets.memory_mib)
+        except BaseException:
+            self.close()
+            raise
+
+    def launch(self, boot: Boot, device: DeviceCall) -> Host:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            pid = self._order(0, [theirs.fileno()]).pid
+        host = ProcessHost(self, pid, ours, device, self._hang_s)
+        host.send(boot)
+        return host
+
+    def reap(self, pid: int) -> int:
+        with suppress(OSError):
+            return self._order(pid, []).peak_bytes
+        return 0
+
+    def close(self) -> None:
+        self._wire.connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10)
+        # In case the server is stuck, or was killed before its satellites.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, 9)
+        self._process.wait()
+
+    def _order(self, pid: int, descriptors: list[int]) -> Child:
+        socket.send_fds(self._wire.connection, [pid.to_bytes(ORDER_BYTES)], descriptors)
+        try:
+            answer = self._wire.receive()
+        except Closed as closed:
+            raise OSError("The process that starts satellites has been killed.") from closed
+        if not isinstance(answer, Child):
+            raise OSError(f"A satellite's process could not be started: {answer}")
+        return answer
+
+
+class ProcessHost:
+    """The watchdog goes by the process's CPU time and state, so a busy machine never trips it."""
+
+    def __init__(
+        self, server: ForkServer, pid: int, connection: socket.socket, device: DeviceCall, hang_s: float
+    ) -> None:
+        # The kernel's own time-out, which unlike `settimeout` costs no extra call on each read.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, int(_POLL_S * 1e6)))
+        self._server = server
+        self._pid = pid
+        self._wire = Wire[Reply](connection, Reply)
+        self._device = device
+        self._hang_s = hang_s
+
+    def send(self, request: Request) -> None:
+        # If it has died, its last words are still there to be read.
+        with suppress(ConnectionError):
+            self._wire.send(request)
+
+    def receive(self, cpu_budget_s: float) -> Reply:
+        watch = None
+        while True:
+            try:
+                reply = self._wire.receive()
+            except Closed as closed:
+                return Failed("crash", str(closed))
+            except BlockingIOError:
+                watch = watch or _Watch(self._pid)
+                if cause := watch.overrun(cpu_budget_s, self._hang_s):
+                    return Failed(cause, self._last_words())
+                continue
+            if not isinstance(reply, DeviceRequest):
+                return reply
+            self.send(DeviceReply(self._device(reply.device, reply.data)))
+            if watch:
+                watch.excuse_wait()
+
+    def kill(self) -> int:
+        peak_bytes = self._server.reap(self._pid)
+        self._wire.connection.close()
+        return peak_bytes
+
+    def _last_words(self) -> str:
+        os.kill(self._pid, WATCHDOG_SIGNAL)
+        for _ in range(10):
+            try:
+                self._wire.receive()
+            except Closed as closed:
+                return str(closed)
+            except BlockingIOError:
+                continue
+        return ""
+
+
+class _Watch:
+    def __init__(self, pid: int) -> None:
+        self._process = psutil.Process(pid)
+        self._cpu_at_start_s = self._cpu_s()
+        self._polled_s = monotonic()
+        self._asleep_s = 0.0
+
+    def overrun(self, cpu_budget_s: float, hang_s: float) -> Literal["cpu", "hang"] | None:
+        now_s = monotonic()
+        if self._process.status() not in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+            # At most one poll's worth, in case it is we who were stopped.
+            self._asleep_s += min(now_s - self._polled_s, 2 * _POLL_S)
+        self._polled_s = now_s
+        if self._cpu_s() - self._cpu_at_start_s > cpu_budget_s:
+            return "cpu"
+        return "hang" if self._asleep_s > hang_s else None
+
+    def excuse_wait(self) -> None:
+        self._polled_s, self._asleep_s = monotonic(), 0.0
+
+    def _cpu_s(self) -> float:
+        return float(sum(self._process.cpu_times()[:2]))
+
+
+def _check_ready(answer: Answer, budget_mib: int) -> int:
+    if not isinstance(answer, Ready):
+        raise InputError(f"The plugins do not load on board:\n{getattr(answer, 'traceback', answer)}")
+    needed_mib = math.ceil(answer.loaded_bytes / limits.MIB) + _BOOT_ROOM_MIB
+    if limits.ENFORCED and budget_mib < needed_mib:
+        raise InputError(
+            f"budgets.memory_mib is {budget_mib}, but a satellite needs {needed_mib} MiB just to boot. "
+            f"Try --set budgets.memory_mib={needed_mib + 8}"
+        )
+    return answer.idle_bytes
+
+
+def _environment() -> dict[str, str]:
+    """Ours without credentials, with our import path, and with one thread for the maths."""
+    kept = {name: value for name, value in os.environ.items() if not _CREDENTIAL.search(name)}
+    threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    path = os.pathsep.join(entry or os.curdir for entry in sys.path)
+    return kept | threads | {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
+
+
+def _allow_open_files(satellites: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = satellites + _SPARE_FILES
+    if soft != resource.RLIM_INFINITY and soft < needed:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+        except ValueError as error:
+            raise InputError(
+                f"{satellites:,} satellite processes need {needed:,} open files, and the limit is {hard:,}. "
+                "Raise `ulimit -Hn`, or use --set runtime.isolation=inline"
+            ) from error

@@ -1,0 +1,94 @@
+"""The channel: frames take their size over the bit rate plus light time, and may be lost or damaged.
+
+No frame crosses outside its window. A transmitter sends one burst after another, and on a half-duplex
+link the two ends take turns. Errors come from a stream for each directed link, and never from the bytes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from flightsw import stream
+from flightsw.plan import airtime_ns
+from flightsw_ground.emulator.faults import Fault
+from flightsw_ground.orbits import LinkSettings, Sky
+
+_NEGLIGIBLE_BER = 1e-15
+
+
+class Transmission(NamedTuple):
+    receiver: int
+    sent_bytes: int
+    airtime_ns: int
+    light_ns: int
+    arrival_ns: int
+    burst: bytes
+    """What arrives, which may be nothing."""
+
+
+class Radio:
+    def __init__(
+        self, sky: Sky, links: LinkSettings, seed: int, index: dict[str, int], faults: Iterable[Fault]
+    ) -> None:
+        self._sky = sky
+        self._links = links
+        self._seed = seed
+        self._busy_until_ns: dict[tuple[int, int], int] = {}
+        self._streams: dict[tuple[int, int], np.random.Generator] = {}
+        self._outages: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        for fault in faults:
+            for window in self._windows_hit(fault, index):
+                self._outages[window].append(fault.span_ns)
+
+    def transmit(self, sender: int, now_ns: int, window: int, frames: list[bytes]) -> Transmission:
+        a, b, _, start_ns, end_ns, forward_bps, reverse_bps, _, half_duplex = self._sky.windows.item(window)
+        path = self._sky.path(window, now_ns)
+        receiver, rate_bps, ber = (
+            (b, forward_bps, path.forward_ber) if sender == a else (a, reverse_bps, path.reverse_ber)
+        )
+        transmitter = (window, a if half_duplex else sender)
+        begin_ns = max(now_ns, start_ns, self._busy_until_ns.get(transmitter, 0))
+        size_bytes = sum(map(len, frames))
+        while frames and begin_ns + airtime_ns(size_bytes, rate_bps) + path.light_ns >= end_ns:
+            size_bytes -= len(frames.pop())
+        on_air_ns = airtime_ns(size_bytes, rate_bps)
+        self._busy_until_ns[transmitter] = begin_ns + on_air_ns
+        arrival_ns = begin_ns + on_air_ns + path.light_ns
+        if any(first < arrival_ns and begin_ns < last for first, last in self._outages.get(window, ())):
+            frames = []
+        burst = self._impair((sender, receiver), frames, min(ber + self._links.bit_error_rate, 0.5))
+        return Transmission(receiver, size_bytes, on_air_ns, path.light_ns, arrival_ns, burst)
+
+    def _impair(self, link: tuple[int, int], frames: list[bytes], ber: float) -> bytes:
+        loss = self._links.frame_loss
+        if not loss and ber < _NEGLIGIBLE_BER:
+            return b"".join(frames)
+        if link not in self._streams:
+            self._streams[link] = stream(self._seed, "radio", *link)
+        rng = self._streams[link]
+        burst = b"".join([frame for frame in frames if not loss or rng.random() >= loss])
+        return flip_bits(burst, int(rng.binomial(8 * len(burst), ber)), rng)
+
+    def _windows_hit(self, fault: Fault, index: dict[str, int]) -> list[int]:
+        windows, (start_ns, end_ns) = self._sky.windows, fault.span_ns
+        if fault.kind == "station-outage":
+            hit = windows["station"] == [station.name for station in self._sky.stations].index(
+                fault.station or ""
+            )
+        elif fault.kind == "link-outage":
+            ends = [index[name] for name in (fault.satellite, fault.peer) if name is not None]
+            hit = np.all([(windows["a"] == end) | (windows["b"] == end) for end in ends], axis=0)
+        else:
+            return []
+        return np.flatnonzero(hit & (windows["start_ns"] < end_ns) & (start_ns < windows["end_ns"])).tolist()
+
+
+def flip_bits(data: bytes, count: int, rng: np.random.Generator) -> bytes:
+    if not count:
+        return data
+    bits = rng.choice(8 * len(data), min(count, 8 * len(data)), replace=False)
+    damaged = np.frombuffer(data, np.uint8).copy()
+    np.bitwise_xor.at(damaged, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
+    return damaged.tobytes()

@@ -1,0 +1,103 @@
+"""Reads the places that settings come from: a file or a built-in scenario, then each override.
+
+All become one flat list of settings by dotted key, each of which remembers where it was given, so that an
+error can point there and a path can be taken relative to it.
+"""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from flightsw import InputError
+
+BUILTIN = Path(__file__).with_name("builtin")
+_LIMIT_BYTES = 16 << 20
+
+Source: TypeAlias = "str | PathLike[str] | Mapping[str, Any]"
+
+
+class Typed(str):
+    """A value from the command line, which is text or TOML according to the setting that it is for."""
+
+
+class Setting(NamedTuple):
+    value: Any
+    origin: str
+    folder: Path
+    layer: int
+
+    def error(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.origin}: {key} {problem}")
+
+
+def builtin_names() -> list[str]:
+    return sorted(path.stem for path in BUILTIN.glob("*.toml"))
+
+
+def suggest(word: str, choices: list[str]) -> str:
+    close = get_close_matches(word.lower(), choices, n=1, cutoff=0.7)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(sorted(choices))}."
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """`--set KEY=VALUE` arguments, as overrides."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as training.rounds=10.")
+        overrides[key.strip()] = Typed(value.strip())
+    return overrides
+
+
+def read_layers(scenario: Source, *overrides: Source) -> dict[str, Setting]:
+    settings: dict[str, Setting] = {}
+    for layer, source in enumerate((scenario, *overrides)):
+        if isinstance(source, Mapping):
+            table, origin, folder = source, "", Path.cwd()
+        else:
+            path = locate(source)
+            table, origin, folder = _read(path), str(source), path.absolute().parent
+        for key, value in _flatten(table, ""):
+            place = origin or (f"--set {key}={value}" if isinstance(value, Typed) else "overrides")
+            settings.pop(key, None)
+            settings[key] = Setting(value, place, folder, layer)
+    return settings
+
+
+def locate(source: "str | PathLike[str]") -> Path:
+    if isinstance(source, str) and source in builtin_names():
+        return BUILTIN / f"{source}.toml"
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{source}: no such scenario file or built-in scenario. {suggest(str(source), builtin_names())}"
+        )
+    return path
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _LIMIT_BYTES:
+            raise InputError(f"{path}: a scenario may have {_LIMIT_BYTES >> 20} MiB. Is this the right file?")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}. In TOML, text takes straight quotes (single ones round a Windows path), "
+            "numbers take a decimal point, and a key appears once."
+        ) from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+
+
+def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

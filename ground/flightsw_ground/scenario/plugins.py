@@ -1,0 +1,32 @@
+"""Finds a mission's plugins: those that are installed, the user's files, and objects made in Python."""
+
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from os import PathLike
+from pathlib import Path
+from tokenize import open as open_source
+
+from flightsw import InputError
+from flightsw.registry import PluginSource, Registry
+
+
+def find_plugins(extra: Iterable[object] = ()) -> Registry:
+    """Each of `extra` is a Python file's path, a `PluginSource`, or an object that has hooks."""
+    installed = sorted({point.value for point in entry_points(group="flightsw")})
+    sources, objects = [PluginSource(value) for value in installed], []
+    for plugin in extra:
+        if isinstance(plugin, str | PathLike):
+            sources.append(read_plugin(plugin))
+        elif isinstance(plugin, PluginSource):
+            sources.append(plugin)
+        else:
+            objects.append(plugin)
+    return Registry(dict.fromkeys(sources), objects)
+
+
+def read_plugin(path: "str | PathLike[str]") -> PluginSource:
+    try:
+        with open_source(Path(path)) as file:
+            return PluginSource(str(Path(path).absolute()), file.read())
+    except (OSError, SyntaxError, UnicodeDecodeError) as error:
+        raise InputError(f"Plugin {path} cannot be read: {error}. Give the path of a Python file.") from error

@@ -1,0 +1,53 @@
+"""The tables of a scenario. Those that fly are inherited; a chosen plugin adds its options to its table."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from flightsw import option
+from flightsw.settings import FlightSettings
+from flightsw_ground.data import DataSettings
+from flightsw_ground.emulator.faults import Fault
+from flightsw_ground.emulator.settings import Runtime
+from flightsw_ground.orbits import DEFAULT_STATIONS, ConstellationSettings, LinkSettings, Station
+from flightsw_ground.photons import QuantumSettings
+
+SCENARIO_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The circuit that is trained."""
+
+    circuit: str = option("reupload", "A circuit's name, or the path of a QPY or OpenQASM 3 file.")
+
+
+@dataclass(frozen=True)
+class Power:
+    """What a satellite draws. Each figure is our assumption for a small satellite, and adds to `idle_w`."""
+
+    idle_w: float = option(8.0, "With everything else off.", ge=0)
+    compute_w: float = option(4.0, "While the processor runs a job.", ge=0)
+    send_w: float = option(12.0, "While a radio transmits.", ge=0)
+    receive_w: float = option(2.0, "While a radio receives.", ge=0)
+    qkd_w: float = option(30.0, "While the quantum terminal sends or detects.", ge=0)
+
+
+@dataclass(frozen=True)
+class Scenario(FlightSettings):
+    format: int = option(SCENARIO_FORMAT, "The version of this file's format.", ge=1, le=SCENARIO_FORMAT)
+    seed: int = option(1, "Fixes everything but secrets.", ge=0, le=2**63 - 1)
+    start: datetime | None = option(
+        None, "In UTC. Left out: an orbit file's median epoch, or 2025-04-24T10:06:29Z for a Walker shell."
+    )
+    duration_s: float = option(21600.0, "The mission ends after this long, or at `training.rounds`.", gt=0)
+    constellation: ConstellationSettings = option(ConstellationSettings(), "")
+    stations: tuple[Station, ...] = option(
+        DEFAULT_STATIONS, "The gateways, or the path of a CSV file of them."
+    )
+    links: LinkSettings = option(LinkSettings(), "")
+    quantum: QuantumSettings = option(QuantumSettings(), "")
+    data: DataSettings = option(DataSettings(), "")
+    model: ModelSettings = option(ModelSettings(), "")
+    power: Power = option(Power(), "")
+    faults: tuple[Fault, ...] = option((), "Faults to inject.")
+    runtime: Runtime = option(Runtime(), "")

@@ -1,0 +1,151 @@
+"""Builds one options dataclass from the settings under a prefix, with pydantic checking types and bounds."""
+
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, Field, asdict, fields, is_dataclass, replace
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import pydantic
+import pydantic_core
+
+from flightsw import InputError
+from flightsw.executive.store import plain
+from flightsw_ground.scenario.layers import Setting, Typed, suggest
+
+T = TypeVar("T")
+_BOUNDS = ("ge", "gt", "le", "lt")
+_STRICT = pydantic.ConfigDict(allow_inf_nan=False)
+
+
+hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+
+
+def row_type(annotation: Any) -> Any:
+    """The dataclass of an array of tables; None for any other annotation."""
+    item = get_args(annotation)[0] if get_origin(annotation) is tuple else None
+    return item if is_dataclass(item) else None
+
+
+def keys(table: Any, prefix: str = "") -> Iterator[str]:
+    """Every dotted key that a table takes. A key inside an array of tables sets it in all of them."""
+    for field in fields(table):
+        annotation = hints(table)[field.name]
+        if not is_dataclass(annotation):
+            yield prefix + field.name
+        if inner := annotation if is_dataclass(annotation) else row_type(annotation):
+            yield from keys(inner, f"{prefix}{field.name}.")
+
+
+def build(table: type[T], prefix: str, settings: Mapping[str, Setting], base: T | None = None) -> T:
+    """`base`, or else the table's defaults, with the settings under `prefix` in place."""
+    given = {key: setting for key, setting in settings.items() if key.startswith(prefix)}
+    if base is not None and not given:
+        return base
+    values = {}
+    for field in fields(table):  # type: ignore[arg-type]
+        key, annotation = prefix + field.name, hints(table)[field.name]
+        current: Any = field.default if base is None else getattr(base, field.name)
+        if is_dataclass(annotation):
+            values[field.name] = build(annotation, f"{key}.", given, current)  # type: ignore[arg-type]
+        elif row := row_type(annotation):
+            values[field.name] = _rows(row, key, given, current)
+        elif key in given:
+            values[field.name] = _value(field, annotation, key, given[key])
+        elif current is MISSING and field.default_factory is MISSING:
+            raise InputError(f"{_origin(given)}{key} is missing. Add it.")
+    try:
+        return table(**values) if base is None else replace(base, **values)  # type: ignore[type-var]
+    except ValueError as error:
+        raise InputError(f"{_origin(given)}[{prefix.rstrip('.')}] {error}") from error
+
+
+def as_table(value: Any) -> Any:
+    """A dataclass as TOML would hold it, which has no null."""
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, dict):
+        return {key: as_table(item) for key, item in value.items() if item is not None}
+    return [as_table(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _origin(given: Mapping[str, Setting]) -> str:
+    return "".join(
+        f"{origin}: " for origin in list(dict.fromkeys(each.origin for each in given.values()))[-1:]
+    )
+
+
+def _rows(row: type, key: str, given: Mapping[str, Setting], rows: tuple[Any, ...]) -> tuple[Any, ...]:
+    if setting := given.get(key):
+        tables = _parse(setting.value) if isinstance(setting.value, Typed) else setting.value
+        if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping | row) for t in tables):
+            raise setting.error(key, f"must be a list of tables. Write each under [[{key}]].")
+        rows = tuple(_row(row, f"{key}[{at}].", each, setting) for at, each in enumerate(tables, 1))
+    for_all = [name for name in given if name.startswith(f"{key}.")]
+    if for_all and (not rows or any(f"{key}.{each.name}" in given for each in fields(row)[:1])):
+        raise given[for_all[0]].error(key, f"is a list of tables. Write [[{key}]], with two brackets.")
+    return tuple(build(row, f"{key}.", given, each) for each in rows)
+
+
+def _row(row: type, prefix: str, table: Any, setting: Setting) -> Any:
+    if isinstance(table, row):
+        return table
+    known = [field.name for field in fields(row)]
+    for name in table:
+        if name not in known:
+            raise setting.error(prefix + name, f"is not a setting. {suggest(name, known)}")
+    settings = {prefix + name: setting._replace(value=value) for name, value in table.items()}
+    return build(row, prefix, {prefix: setting, **settings})
+
+
+def _value(field: Field[Any], annotation: Any, key: str, setting: Setting) -> Any:
+    adapter = _adapter(
+        annotation, tuple((name, field.metadata[name]) for name in _BOUNDS if name in field.metadata)
+    )
+    failures = []
+    for reading in _readings(setting.value):
+        try:
+            value = adapter.validate_json(pydantic_core.to_json(reading, fallback=plain), strict=True)
+        except pydantic.ValidationError as error:
+            failures.append(error)
+        except pydantic_core.PydanticSerializationError as error:
+            raise setting.error(key, f"cannot be {reading!r}. Give a number, text or a list.") from error
+        else:
+            is_path = field.metadata.get("path") and isinstance(value, str) and value != field.default
+            return str(setting.folder / Path(value).expanduser()) if is_path else value
+    wanted = dict.fromkeys(each["msg"].removeprefix("Input should be ") for each in failures[0].errors())
+    shown = setting.value if isinstance(setting.value, Typed) else repr(setting.value)
+    raise setting.error(key, f"is {shown}, but must be {' or '.join(wanted)}.")
+
+
+@cache
+def _adapter(annotation: Any, bounds: tuple[tuple[str, Any], ...]) -> pydantic.TypeAdapter[Any]:
+    """Bounds hold for the numbers in a union, and not for a word such as "all" beside them."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    bounded = tuple(
+        each
+        if each is NoneType or get_origin(each) is Literal
+        else Annotated[each, pydantic.Field(**dict(bounds))]
+        for each in members
+    )
+    union: Any = Union[bounded]  # noqa: UP007
+    return pydantic.TypeAdapter(union, config=_STRICT)
+
+
+def _readings(value: Any) -> list[Any]:
+    """What a value may mean. On the command line, text needs no quotes and a list no brackets."""
+    if isinstance(value, Typed):
+        items = [item.strip() for item in value.split(",")]
+        parsed = _parse(value)
+        whole = [int(parsed)] if isinstance(parsed, float) and parsed.is_integer() else []
+        return [parsed, *whole, str(value), items, [_parse(item) for item in items]]
+    return [value, int(value)] if isinstance(value, float) and value.is_integer() else [value]
+
+
+def _parse(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return str(text)

@@ -1,0 +1,52 @@
+"""Flies small missions for tests, through the Python API or the command line."""
+
+import subprocess
+import sys
+import textwrap
+
+import flightsw_ground
+
+SMALL = {
+    "constellation.walker": "53:12/1/0",
+    "training.rounds": 3,
+    "training.steps": 3,
+    "duration_s": 7200,
+    "runtime.isolation": "inline",
+}
+"""One plane of twelve satellites, each always in sight of the two beside it."""
+
+
+def fly(folder, overrides=None, scenario="default", **arguments):
+    return flightsw_ground.run(
+        scenario, SMALL | (overrides or {}), out=folder / "run", overwrite=True, **arguments
+    )
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "flightsw_ground", *map(str, arguments)]
+
+
+def flightsw(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, check=False, **options)
+
+
+def as_arguments(overrides):
+    return [f"--set={key}={value}" for key, value in overrides.items()]
+
+
+def write_plugin(folder, source, name="plugin.py"):
+    path = folder / name
+    path.write_text(textwrap.dedent(source))
+    return path
+
+
+def assert_accounted(run):
+    """Every update ended once: aggregated, or dropped for a reason that is known."""
+    summary = run.summary
+    trained = [event["update"] for event in run.events("update_trained")]
+    published = [update for event in run.events("model_published") for update in event["updates"]]
+    assert len(trained) == len(set(trained)) == summary["updates_trained"]
+    assert len(published) == len(set(published)) == summary["updates_aggregated"]
+    assert set(published) <= set(trained)
+    assert len(published) + sum(summary["updates_dropped"].values()) == len(trained)
+    assert "discarded by the mode" not in summary["updates_dropped"]
