@@ -2,11 +2,11 @@
 
 A satellite keeps its antenna to the end of the pass, unless that is longer than a turn: from a high orbit it
 would otherwise hold it for good. Of those that wait, the one that has used up the fewest turns goes first,
-and then the one whose pass lasts longest.
+then the one that has the antenna already, then the one whose pass lasts longest.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,35 +19,55 @@ _RELEASE, _OFFER, _SERVE = range(3)  # the order of events at one time
 def assign_antennas(
     passes: Spans, satellites: int, stations: Sequence[Station], ground: GroundLinkSettings
 ) -> Spans:
-    events = [
-        (start_s, _OFFER, body, satellite, end_s) for satellite, body, start_s, end_s in passes.tolist()
-    ]
-    heapq.heapify(events)
-    spare = {body: station.antennas for body, station in enumerate(stations, satellites)}
-    waiting: dict[int, list[tuple[int, float, int]]] = {body: [] for body in spare}
-    busy_until_s, turns = [0.0] * satellites, [0] * satellites
-    served = []
-    while events:
-        now_s, event, body, satellite, end_s = heapq.heappop(events)
-        queue = waiting[body]
-        if event == _RELEASE:
-            spare[body] += 1
-        elif event == _OFFER:
-            heapq.heappush(queue, (turns[satellite], -end_s, satellite))
-        if event != _SERVE and spare[body]:
-            heapq.heappush(events, (now_s, _SERVE, body, 0, 0.0))
-        while event == _SERVE and spare[body] and queue:
-            _, minus_end_s, satellite = heapq.heappop(queue)
+    return _merged(np.array(sorted(_Scheduler(satellites, stations, ground).schedule(passes)), SPAN))
+
+
+class _Scheduler:
+    def __init__(self, satellites: int, stations: Sequence[Station], ground: GroundLinkSettings) -> None:
+        self._ground = ground
+        self._events: list[tuple[float, int, int, int, float]] = []
+        self._spare = {body: station.antennas for body, station in enumerate(stations, satellites)}
+        self._waiting: dict[int, list[tuple[int, bool, float, int]]] = {body: [] for body in self._spare}
+        self._busy_until_s = [0.0] * satellites
+        self._turns = [0] * satellites
+        self._cut_off_at = [-1] * satellites
+
+    def schedule(self, passes: Spans) -> Iterator[tuple[int, int, float, float]]:
+        events = self._events
+        events += sorted((start_s, _OFFER, body, one, end_s) for one, body, start_s, end_s in passes.tolist())
+        while events:
+            now_s, event, body, satellite, end_s = heapq.heappop(events)
+            if event == _SERVE:
+                yield from self._serve(body, now_s)
+                continue
+            if event == _RELEASE:
+                self._spare[body] += 1
+            else:
+                self._queue(body, satellite, end_s)
+            if self._spare[body]:
+                heapq.heappush(events, (now_s, _SERVE, body, 0, 0.0))
+
+    def _queue(self, body: int, satellite: int, end_s: float) -> None:
+        newcomer = self._cut_off_at[satellite] != body
+        heapq.heappush(self._waiting[body], (self._turns[satellite], newcomer, -end_s, satellite))
+
+    def _serve(self, body: int, now_s: float) -> Iterator[tuple[int, int, float, float]]:
+        acquired_s = now_s + self._ground.acquisition_s if now_s else 0
+        while self._spare[body] and self._waiting[body]:
+            turns, _, minus_end_s, satellite = heapq.heappop(self._waiting[body])
             end_s = -minus_end_s
-            if busy_until_s[satellite] <= now_s and (now_s == 0 or now_s + ground.acquisition_s < end_s):
-                busy_until_s[satellite] = until_s = min(end_s, now_s + ground.acquisition_s + ground.turn_s)
-                turns[satellite] += until_s < end_s
-                spare[body] -= 1
-                served.append((satellite, body, now_s, until_s))
-                heapq.heappush(events, (until_s, _RELEASE, body, 0, 0.0))
-            if now_s < busy_until_s[satellite] < end_s:
-                heapq.heappush(events, (busy_until_s[satellite], _OFFER, body, satellite, end_s))
-    return _merged(np.array(sorted(served), SPAN))
+            if turns != self._turns[satellite]:  # it has had a turn elsewhere since it joined the queue
+                self._queue(body, satellite, end_s)
+                continue
+            if self._busy_until_s[satellite] <= now_s and acquired_s < end_s:
+                self._busy_until_s[satellite] = until_s = min(end_s, acquired_s + self._ground.turn_s)
+                self._turns[satellite] += until_s < end_s
+                self._cut_off_at[satellite] = body if until_s < end_s else -1
+                self._spare[body] -= 1
+                heapq.heappush(self._events, (until_s, _RELEASE, body, 0, 0.0))
+                yield satellite, body, now_s, until_s
+            if now_s < self._busy_until_s[satellite] < end_s:
+                heapq.heappush(self._events, (self._busy_until_s[satellite], _OFFER, body, satellite, end_s))
 
 
 def _merged(turns: Spans) -> Spans:

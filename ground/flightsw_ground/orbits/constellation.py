@@ -6,7 +6,7 @@ one holds a smaller one, and the order of the file does not matter.
 
 import difflib
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ import numpy as np
 from flightsw import InputError, stream
 from flightsw_ground.orbits import earth
 from flightsw_ground.orbits.celestrak import cached_group
-from flightsw_ground.orbits.elements import Elements, walker_shell
+from flightsw_ground.orbits.elements import Elements, tidy_name, walker_shell
 from flightsw_ground.orbits.ephemeris import BLOCK_SAMPLES, Ephemeris, propagate, sample_times_s
 from flightsw_ground.orbits.files import read_orbits
 from flightsw_ground.orbits.settings import (
@@ -103,15 +103,28 @@ def _catalogue(settings: ConstellationSettings, walker_epoch: datetime) -> tuple
 
 
 def _distinct(catalogue: list[Elements]) -> list[Elements]:
-    """Each satellite's newest set. A name that is shared, or is the ground's, gets the number too."""
+    """Each satellite's newest set. A name that is shared, or is the ground's, gets the number too.
+
+    Made-up sets may share both name and number: those with one epoch and different orbits are all kept.
+    """
     by_epoch = sorted(catalogue, key=lambda elements: elements.epoch_days)
-    newest = {elements.number or elements.name: elements for elements in by_epoch}.values()
-    uses = Counter([GROUND, *(elements.name for elements in newest)])
-    named: dict[str, Elements] = {}
-    for elements in sorted(newest, key=lambda elements: (elements.name, elements.number or 0)):
+    newest_days = {(e.name, e.number): e.epoch_days for e in by_epoch}
+    kept = {
+        (e.name, e.number or 0, e.orbit.nodeo, e.orbit.mo, e.orbit.argpo, e.orbit.inclo, e.orbit.no_kozai): e
+        for e in by_epoch
+        if e.epoch_days == newest_days[e.name, e.number]
+    }
+    uses = Counter([GROUND, *(elements.name for elements in kept.values())])
+    taken = Counter(uses.keys())
+    named = {}
+    for _, elements in sorted(kept.items()):
         name = elements.name
-        while name in named or uses[name] > (name == elements.name):
-            name += f" [{elements.number or 0}]"
+        if uses[name] > 1:
+            stem = name = f"{name} [{elements.number}]" if elements.number else name
+            while name in taken:
+                name = f"{stem} #{taken[stem]}"
+                taken[stem] += 1
+            taken[name] = 1
         named[name] = elements._replace(name=name)
     return [named[name] for name in sorted(named)]
 
@@ -140,20 +153,27 @@ def _candidates(
 
 
 def _named(names: Sequence[str], source: str, catalogue: list[Elements]) -> list[Elements]:
-    known = {str(elements.number): elements for elements in catalogue if elements.number}
-    known |= {elements.name.casefold(): elements for elements in catalogue}
-    known |= {elements.name: elements for elements in catalogue}
+    """By name, by number, or in any case and without a note in brackets, where that leaves one satellite."""
+    loose = defaultdict(list)
+    for elements in catalogue:
+        folded = elements.name.casefold()
+        for spelling in {
+            folded,
+            folded.partition(" [")[0].partition(" (")[0],
+            str(elements.number or folded),
+        }:
+            loose[spelling].append(elements)
+    exact = {elements.name: [elements] for elements in catalogue}
     chosen = {}
     for name in names:
-        elements = known.get(name) or known.get(" ".join(name.split()).casefold())
-        if elements is None:
-            near = difflib.get_close_matches(
-                name.upper(), [elements.name for elements in catalogue], cutoff=0
-            )
+        found = exact.get(name) or loose[tidy_name(name).casefold()]
+        if len(found) != 1:
+            near = [e.name for e in found[:3]] or difflib.get_close_matches(name.upper(), exact, cutoff=0)
             raise InputError(
-                f"constellation.names: {source} has no {name!r}. The nearest are {', '.join(near)}."
+                f"constellation.names: {source} has {len(found) or 'no'} satellites called {name!r}. "
+                f"Choose from names such as {', '.join(near)}."
             )
-        chosen[elements.name] = elements
+        chosen[found[0].name] = found[0]
     return list(chosen.values())
 
 

@@ -60,13 +60,16 @@ def walker_shell(walker: str, altitude_km: float, epoch: datetime) -> list[Eleme
     inclination_deg, total, planes, phasing = parse_walker(walker)
     slots = total // planes
     revolutions_a_day = math.sqrt(wgs72.mu / (earth.RADIUS_KM + altitude_km) ** 3) * earth.DAY_S / math.tau
+    # SGP4 adds an eccentricity towards the north for the Earth's pear shape. One towards the south cancels it.
+    eccentricity = (
+        -wgs72.j3oj2 / 2 * math.sin(math.radians(inclination_deg)) / (1 + altitude_km / earth.RADIUS_KM)
+    )
     shell = []
     for plane in range(planes):
         for slot in range(slots):
-            anomaly_deg = 360 * (slot / slots + phasing * plane / total) % 360
-            orbit = mean_orbit(
-                epoch, revolutions_a_day, 0, (inclination_deg, 360 * plane / planes, 0, anomaly_deg), 0
-            )
+            from_node_deg = 360 * (slot / slots + phasing * plane / total)
+            angles_deg = inclination_deg, 360 * plane / planes, 270, (from_node_deg - 270) % 360
+            orbit = mean_orbit(epoch, revolutions_a_day, eccentricity, angles_deg, 0)
             name = f"SAT-{plane + 1:0{len(str(planes))}}-{slot + 1:0{len(str(slots))}}"
             shell.append(Elements(name, None, orbit))
     return shell

@@ -1,4 +1,4 @@
-"""orb-QFL's Figure 7, for any scenario's radios: margin over power and range, path loss, and margin by rate."""
+"""orb-QFL's Figure 7 for any radios: margin over power and range, path loss, and margin by bit rate."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -27,9 +27,9 @@ def parse_orbits(text: str, source: str) -> list[Elements]:
         raise InputError(
             f"{source} holds no orbits. Give TLE, or OMM with MEAN_MOTION in JSON, CSV, XML or KVN."
         )
-    if text.lstrip().startswith("<"):
+    if re.search(r"(?i)</(\w+:)?MEAN_MOTION>", text):
         messages = omm.from_xml(text, source)
-    elif text.lstrip().startswith(("[", "{")):
+    elif re.search(r'(?i)MOTION"\s*:', text):
         messages = omm.from_json(text, source)
     elif re.search(r"(?im)^[ \t]*MEAN_MOTION[ \t]*=", text):
         messages = omm.from_kvn(text, source)

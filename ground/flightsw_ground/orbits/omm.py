@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
 from xml.etree import ElementTree
 
@@ -140,11 +140,10 @@ def _readings(text: str) -> set[datetime]:
     except ValueError:
         from dateutil import parser
 
-        # A year that the text lacks comes from the default, and is then refused.
-        orders = (False,) if re.match(r"\d{4}", text) else (False, True)
-        return {
-            parser.parse(text, default=datetime.min, dayfirst=first, tzinfos=_utc_only) for first in orders
-        }
+        read = partial(parser.parse, text, tzinfos=_utc_only)
+        if read(default=datetime(2000, 1, 1)) != read(default=datetime(2004, 3, 3)):  # a part is missing
+            return set()
+        return {read()} if re.match(r"\d{4}", text) else {read(dayfirst=False), read(dayfirst=True)}
 
 
 def _utc_only(name: str | None, offset_s: int | None) -> int:

@@ -1,0 +1,60 @@
+"""Passes beside Skyfield, and the contact plan of a tenth of Starlink beside that of the whole."""
+
+import tracemalloc
+from datetime import timedelta
+
+import pytest
+from skyfield.api import EarthSatellite, load, wgs84
+
+from flightsw_ground.orbits import DEFAULT_STATIONS, ConstellationSettings, LinkSettings, build_sky
+from flightsw_ground.orbits.constellation import DEFAULT_START, launch
+from flightsw_ground.orbits.contacts import list_contacts
+from flightsw_ground.orbits.settings import IslSettings
+
+DURATION_S = 21_600
+
+
+def contacts(path, links, count="all"):
+    settings = ConstellationSettings(file=str(path), count=count)
+    flying = launch(settings, DEFAULT_STATIONS, links, DEFAULT_START, DURATION_S, 1)
+    return list_contacts(flying, DEFAULT_STATIONS, links, 1)
+
+
+def our_passes(path):
+    return contacts(path, LinkSettings(isl=IslSettings(links_per_satellite=0)))
+
+
+def skyfield_passes(path, timescale=load.timescale()):  # noqa: B008
+    lines = path.read_text().splitlines()
+    begin, end = (timescale.from_datetime(DEFAULT_START + timedelta(seconds=s)) for s in (0, DURATION_S))
+    sites = [wgs84.latlon(station.lat_deg, station.lon_deg) for station in DEFAULT_STATIONS]
+    satellites = [EarthSatellite(*pair, ts=timescale) for pair in zip(lines[1::3], lines[2::3], strict=True)]
+    return [satellite.find_events(site, begin, end, 10) for satellite in satellites for site in sites]
+
+
+@pytest.mark.parametrize("find", [our_passes, skyfield_passes])
+@pytest.mark.parametrize("satellites", [5, 50, 500])
+def test_passes(benchmark, real_data, tmp_path, satellites, find):
+    lines = (real_data / "starlink.tle").read_text().splitlines()
+    path = tmp_path / "sample.tle"
+    path.write_text("\n".join(line for first in range(satellites) for line in lines[42 * first :][:3]))
+    benchmark.group = f"passes of {satellites} satellites over ten stations in six hours"
+    assert benchmark.pedantic(find, (path,), rounds=max(2, 250 // satellites))
+
+
+@pytest.mark.benchmark(group="contact plan of Starlink, links between satellites included")
+@pytest.mark.parametrize("count", [720, "all"])
+def test_contact_plan(benchmark, real_data, count):
+    arguments = real_data / "starlink.tle", LinkSettings(), count
+    found = len(benchmark.pedantic(contacts, arguments, rounds=2))
+    tracemalloc.start()
+    contacts(*arguments)
+    benchmark.extra_info.update(contacts=found, peak_allocated_mib=tracemalloc.get_traced_memory()[1] >> 20)
+    tracemalloc.stop()
+    assert found > 10_000
+
+
+@pytest.mark.benchmark(group="the default mission's sky")
+def test_default_sky(benchmark):
+    sky = benchmark(build_sky, ConstellationSettings(), DEFAULT_STATIONS, LinkSettings(), None, DURATION_S, 1)
+    assert len(sky.windows) > 1000
