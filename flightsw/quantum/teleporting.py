@@ -65,7 +65,7 @@ class Teleporting:
         if not largest < 2.0**127:
             raise ValueError(f"Cannot teleport a value of size {largest}")
         carried = self.codec.encode(rest, self._remainder(context)) if len(rest) else b""
-        exponent = max(frexp(largest)[1], -128)
+        exponent = frexp(max(largest, 2.0**-128))[1]
         bound = ldexp(1, exponent)
         request = Teleport(context.peer, to_angles(first, bound).tobytes(), bound, self.copies)
         sent = ask_terminal(context.node.device, request)

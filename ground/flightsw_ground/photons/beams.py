@@ -63,9 +63,9 @@ class Beams:
         return int(rows[0]) if len(rows) else None
 
     def _along(self, window: int, now_ns: int, edges_ns: Ints) -> tuple[Floats, Floats]:
-        """The transmittance in each slot, and the share of it in which the terminals work."""
-        longest_ns = int(edges_ns[-1])
-        knots_ns = [*range(0, longest_ns, _PATH_STEP_NS), longest_ns]
+        """The transmittance in each slot, and whether the terminals work in it."""
+        left_ns = int(self._sky.windows["end_ns"][window]) - now_ns
+        knots_ns = [min(at_ns, left_ns) for at_ns in range(0, edges_ns[-1] + _PATH_STEP_NS, _PATH_STEP_NS)]
         middles_ns = (edges_ns[1:] + edges_ns[:-1]) / 2
         paths = [self._sky.path(window, now_ns + at_ns) for at_ns in knots_ns]
         range_km = np.interp(middles_ns, knots_ns, [path.range_m / 1000 for path in paths])
@@ -75,6 +75,6 @@ class Beams:
             return self._settings.isl.transmittance(range_km, None), working
         if self._settings.night_only:
             nights = [self._sky.is_night(window, now_ns + at_ns) for at_ns in knots_ns]
-            working = np.interp(middles_ns, knots_ns, nights)
+            working = np.floor(np.interp(middles_ns, knots_ns, nights))
         elevation_deg = np.interp(middles_ns, knots_ns, elevations_deg)
         return self._settings.ground.transmittance(range_km, elevation_deg), working

@@ -9,7 +9,7 @@ import os
 
 import numpy as np
 
-from flightsw import Detections, Floats, Refused
+from flightsw import Bits, Detections, Floats, Refused
 
 TILE_DETECTIONS = 1 << 17
 
@@ -20,6 +20,17 @@ def intercept(detections: Floats, errors: Floats, fraction: float) -> Floats:
     Whatever the two ends' settings, that halves the correlation of their bits.
     """
     return errors + fraction * (detections / 4 - errors / 2)
+
+
+def sample(shares: Floats, count: int, rng: np.random.Generator) -> Bits:
+    """As `rng.choice`, and as exact, but several times faster: most draws are one random byte and a table."""
+    leftovers, cells = np.modf(256 * shares)
+    table = np.arange(len(shares), dtype=np.uint8).repeat(cells.astype(np.intp)).tobytes().ljust(256, b"\xff")
+    words = rng.bit_generator.random_raw(count // 8 + 1)
+    outcomes = np.frombuffer(bytearray(words).translate(table), np.uint8, count)
+    if len(undecided := np.flatnonzero(outcomes == 0xFF)):
+        outcomes[undecided] = rng.choice(len(shares), len(undecided), p=leftovers / leftovers.sum())
+    return outcomes
 
 
 class Exchange:
@@ -48,10 +59,10 @@ class Exchange:
     def _draw(self) -> tuple[Detections, Detections]:
         count = min(self._undrawn, TILE_DETECTIONS)
         self._undrawn -= count
-        outcomes = np.arange(len(self._shares)).repeat(self._rng.multinomial(count, self._shares))
-        self._rng.shuffle(outcomes)  # Fastest on machine words.
-        choices, differ = np.divmod(outcomes.astype(np.uint8), 2)
-        sender, receiver = np.divmod(choices, self._receiver_settings)
+        outcomes = sample(self._shares, count, self._rng)
+        choices, differ = outcomes >> 1, outcomes & 1
+        sender = choices // self._receiver_settings
+        receiver = choices - sender * self._receiver_settings
         bits = np.unpackbits(np.frombuffer(os.urandom(count // 8 + 1), np.uint8), count=count)
         return (
             Detections(True, sender.tobytes(), bits.tobytes()),

@@ -72,11 +72,11 @@ class Cascade:
         self._length = len(bits)
         self._passes = 0
         self._open_end = self._length  # Blocks beyond here wait until those before are all even.
-        self._known = np.zeros(1, np.int32)  # Sorted: 2 * cut + the parity of all errors before it.
+        self._known = np.zeros(1, np.int32)  # Sorted: 2 * cut + the parity of unfound errors before it.
         self._errors = np.empty(0, np.int64)
         self._error_places = np.empty(0, np.int32)  # Sorted: where the errors found lie in every pass.
         # A short key gets shorter blocks: a few more bits disclosed save a third of the round trips.
-        errors_per_block = 0.6 if self._length * error_rate > 100 else 0.35
+        errors_per_block = 0.6 if self._length * error_rate > 200 else 0.35
         first_block = 2 ** max(1, round(log2(errors_per_block / error_rate)))
         self.cuts = self._add_passes([first_block * growth for growth in BLOCK_GROWTH])
 
@@ -94,7 +94,8 @@ class Cascade:
         return bits
 
     def learn(self, parities: Bits) -> None:
-        news = 2 * self.cuts + (parities ^ self._own.before(self.cuts))
+        found_before = self._error_places.searchsorted(self.cuts).astype(np.uint8)
+        news = 2 * self.cuts + ((parities ^ self._own.before(self.cuts) ^ found_before) & 1)
         self._known = np.concatenate([self._known, news])
         self._known.sort(kind="stable")
         starts, sizes = self._odd_blocks()
@@ -129,11 +130,10 @@ class Cascade:
         return places.ravel()
 
     def _odd_blocks(self) -> tuple[Cuts, Cuts]:
-        cuts = self._known >> 1
-        unexplained = (self._known ^ self._error_places.searchsorted(cuts).astype(np.int32)) & 1
-        (odd,) = (unexplained[1:] != unexplained[:-1]).nonzero()
-        starts = cuts[odd]
-        return starts, cuts[odd + 1] - starts
+        unfound = self._known.astype(np.uint8) & 1
+        (odd,) = (unfound[1:] != unfound[:-1]).nonzero()
+        starts = self._known[odd] >> 1
+        return starts, (self._known[odd + 1] >> 1) - starts
 
     def _record_errors(self, places: Cuts) -> None:
         passes, places = np.divmod(places, self._length)
@@ -141,8 +141,12 @@ class Cascade:
         self._errors = np.concatenate([self._errors, errors])
         if len(self._errors) > self._length:
             raise Refused("the peer's parities contradict each other")
-        self._error_places = np.concatenate([self._error_places, np.sort(self._places_of(errors))])
+        places = np.sort(self._places_of(errors))
+        self._error_places = np.concatenate([self._error_places, places])
         self._error_places.sort(kind="stable")
+        # Each place flips the parity at every later cut.
+        edges = np.concatenate([[0], self._known.searchsorted(2 * places + 2), [len(self._known)]])
+        self._known ^= (np.arange(len(places) + 1, dtype=np.int32) & 1).repeat(edges[1:] - edges[:-1])
 
     def _split(self, starts: Cuts, sizes: Cuts) -> Cuts:
         self._open_end = max(self._open_end, (int(starts[0]) // self._length + 1) * self._length)

@@ -1,11 +1,12 @@
 """Universal hashing by a random Toeplitz matrix, for verifying a key and for amplifying its privacy.
 
 The matrix is [I | T]: the first `length` bits, plus T times the rest. That family is 2-universal like a
-full Toeplitz matrix, and takes less work. T times a vector is a convolution, done by FFT in tiles so that
-memory does not grow with the key. The diagonals of T are SHAKE-128 of a short public seed.
+full Toeplitz matrix, and takes less work. The diagonals of T are SHAKE-128 of a short public seed. T times a
+vector is a convolution, done by FFT in tiles so that memory does not grow with the key.
 """
 
 from hashlib import shake_128
+from math import ceil
 
 import numpy as np
 
@@ -13,26 +14,46 @@ from flightsw import Bits
 
 SEED_BYTES = 16
 FFT_POINTS = 1 << 16
+_FEW_ROWS = 128
+_LANE_BITS = 16  # Holds any sum in a tile. Two lanes leave a double 21 bits for the FFT's rounding.
 
 
 def diagonals(seed: bytes, count: int) -> Bits:
+    """T[row, column] is `diagonals[row - column + columns - 1]`."""
     return np.unpackbits(np.frombuffer(shake_128(seed).digest(count // 8 + 1), np.uint8), count=count)
 
 
 def toeplitz_hash(bits: Bits, seed: bytes, length: int) -> bytes:
     """Hash `bits` to `length` bits, which must be fewer."""
-    hashed, rest = bits[:length].copy(), bits[length:]
-    matrix = diagonals(seed, len(bits) - 1)  # T[row, column] = matrix[row - column + len(rest) - 1]
-    points = min(FFT_POINTS, 1 << len(bits).bit_length())
-    rows = min(length, max(points // 2, points - len(rest)))
-    columns = points - rows + 1
-    for column in range(0, len(rest), columns):
-        piece = rest[column : column + columns]
+    multiply = _row_by_row if length <= _FEW_ROWS else _convolve
+    return np.packbits(bits[:length] ^ multiply(diagonals(seed, len(bits)), bits[length:], length)).tobytes()
+
+
+def _row_by_row(matrix: Bits, vector: Bits, length: int) -> Bits:
+    rows, reverse = (
+        int.from_bytes(np.packbits(each, bitorder="little").tobytes(), "little")
+        for each in (matrix, vector[::-1].copy())
+    )
+    return np.array([(rows >> row & reverse).bit_count() & 1 for row in range(length)], np.uint8)
+
+
+def _convolve(matrix: Bits, vector: Bits, length: int) -> Bits:
+    """The upper and lower halves of the product share each FFT, as two lanes of one number."""
+    half = ceil(length / 2)
+    product = np.zeros((2, half), np.uint8)
+    points = min(FFT_POINTS, 1 << (len(vector) + half).bit_length())
+    pieces = ceil(len(vector) / max(points - half, 3 * points // 4))
+    columns = ceil(len(vector) / pieces)
+    rows = points - columns + 1
+    for column in range(0, len(vector), columns):
+        piece = vector[column : column + columns]
         spectrum = np.fft.rfft(piece.astype(np.float64), points)
-        for row in range(0, length, rows):
-            tile = hashed[row : row + rows]
-            first = row + len(rest) - column - len(piece)
-            band = matrix[first : first + len(piece) + len(tile) - 1].astype(np.float64)
-            sums = np.fft.irfft(np.fft.rfft(band, points) * spectrum)[len(piece) - 1 :][: len(tile)]
-            tile ^= (sums + 0.5).astype(np.int32).astype(np.uint8) & 1
-    return np.packbits(hashed).tobytes()
+        for row in range(0, half, rows):
+            upper, lower = product[:, row : row + rows]
+            first, width = row + len(vector) - column - len(piece), len(piece) + len(upper) - 1
+            band = matrix[first + half :][:width] * 2.0**_LANE_BITS + matrix[first:][:width]
+            sums = np.fft.irfft(np.fft.rfft(band, points) * spectrum)[len(piece) - 1 : width]
+            lanes = (sums + 0.5).astype(np.int64)
+            upper ^= lanes.astype(np.uint8)
+            lower ^= (lanes >> _LANE_BITS).astype(np.uint8)
+    return product.ravel()[:length] & 1

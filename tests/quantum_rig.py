@@ -1,0 +1,181 @@
+"""Two ends of one link with nothing between them but the quantum channel, for testing key sources alone."""
+
+import math
+from collections import Counter, defaultdict
+from inspect import getmembers, ismethod
+from types import SimpleNamespace
+
+import msgspec
+import numpy as np
+
+from flightsw import GROUND, SECOND_NS, Contact, KeyPool
+from flightsw.executive.store import Store
+from flightsw.executive.tasks import Wait
+from flightsw.settings import FlightSettings
+from flightsw_ground.orbits.sky import WINDOW, Path
+from flightsw_ground.photons import Optics, QuantumSettings, Terminals
+from flightsw_plugins.security.qkd.cascade import Cascade, Parities
+
+SATELLITE = "sat"
+# These catch the whole beam, so the air is the only loss, and `with_loss` can set it by the elevation.
+BARE = Optics(aperture_m=100, divergence_urad=1e-3, efficiency=1, zenith_loss_db=10)
+
+
+class OnePass:
+    """A sky with one satellite over one station. `geometry` gives range in km and elevation at a time."""
+
+    names = (SATELLITE,)
+
+    def __init__(self, geometry, duration_s=600, night_from_s=0):
+        self.windows = np.array([(0, 1, 0, 0, duration_s * SECOND_NS, 1e8, 1e8, 3e6, False)], WINDOW)
+        self._geometry = geometry
+        self._night_from_s = night_from_s
+
+    def path(self, window, time_ns):
+        range_km, elevation_deg = self._geometry(time_ns / SECOND_NS)
+        return Path(range_km * 1000, 3_000_000, elevation_deg, 0, 0)
+
+    def is_night(self, window, time_ns):
+        return time_ns >= self._night_from_s * SECOND_NS
+
+
+def with_loss(loss_db, **pass_options):
+    """A pass on which `BARE` terminals lose `loss_db`: a number of 10 or more, or a function of time."""
+    at = loss_db if callable(loss_db) else lambda _: loss_db
+    return OnePass(lambda time_s: (1000, math.degrees(math.asin(10 / at(time_s)))), **pass_options)
+
+
+class End:
+    """As much of a node as a key source, its pool and teleportation use."""
+
+    settings = FlightSettings()
+
+    def __init__(self, rig, index, name, peer):
+        self.name, self._rig, self.index = name, rig, index
+        contact = Contact(peer, 0, int(rig.sky.windows["end_ns"][0]), 1e8, 1e8, 3_000_000, 0)
+        self.plan = SimpleNamespace(open=lambda _, at_ns: {peer: contact} if at_ns < contact.end_ns else {})
+        self.plan.index = {GROUND: 0, SATELLITE: 1}
+        self.mission, self.provision, self.store = self, SimpleNamespace(pads={}), Store({})
+        self.keys = KeyPool(self, peer)
+        self.inbox = defaultdict(list)
+
+    @property
+    def now_ns(self):
+        return self._rig.now_ns
+
+    def pool(self, peer):
+        return self.keys
+
+    def device(self, name, request):
+        return self._rig.terminals.call(self.index, self.now_ns, request)
+
+    def event(self, name, /, **fields):
+        self._rig.events[name].append(fields)
+
+    def count(self, metric, amount=1):
+        self._rig.counts[metric] += amount
+
+    def send(self, destination, message, expires_ns):
+        self._rig.carry(self.name, destination, message)
+
+    async def sleep_until(self, time_ns):
+        await Wait(time_ns)
+
+    async def receive(self, message_type, until_ns, where):
+        letters = self.inbox[message_type]
+        await Wait(until_ns, lambda: any(map(where, letters)))
+        letter = next(filter(where, letters), None)
+        if letter is not None:
+            letters.remove(letter)
+        return letter
+
+
+class Rig:
+    def __init__(
+        self, source=None, sky=None, seed=1, eavesdrop=0.0, tamper=lambda message: message, **quantum
+    ):
+        self.source, self.sky, self.tamper = source, sky or with_loss(30), tamper
+        self.terminals = Terminals(QuantumSettings(**{"ground": BARE, **quantum}), self.sky, seed, eavesdrop)
+        self.ground, self.satellite = End(self, 0, GROUND, SATELLITE), End(self, 1, SATELLITE, GROUND)
+        self.now_ns = 0
+        self.events, self.counts, self.traffic = defaultdict(list), Counter(), []
+        handlers = [method for _, method in getmembers(source, ismethod) if hasattr(method, "trigger")]
+        self._handlers = {handler.trigger.message: handler for handler in handlers}
+        self._waits = {}
+
+    def carry(self, sender, destination, message):
+        """Deliver what `tamper` makes of a message. None loses it."""
+        end, kind = self.ground if destination == GROUND else self.satellite, type(message)
+        if (message := self.tamper(message)) is None:
+            return
+        encoded = msgspec.msgpack.encode(message)
+        self.traffic.append((kind.__name__, len(encoded)))
+        message = msgspec.msgpack.decode(encoded, type=kind)
+        message.__dict__["sender"] = sender
+        if kind in self._handlers:
+            self._waits[self._handlers[kind](end, message)] = Wait(0)
+        else:
+            end.inbox[kind].append(message)
+
+    def establish(self, *ends):
+        """Start the source at these ends, or at the ground's, and run until every handler has returned."""
+        for end in ends or [self.ground]:
+            self._waits[self.source.establish(end, end.keys)] = Wait(0)
+        try:
+            while self._waits:
+                self._resume_next()
+        finally:
+            for coroutine in self._waits:
+                coroutine.close()
+            self._waits.clear()
+        return self
+
+    def _resume_next(self):
+        def due_ns(coroutine):
+            wait = self._waits[coroutine]
+            return 0 if wait.ready and wait.ready() else wait.until_ns
+
+        coroutine = min(self._waits, key=due_ns)
+        self.now_ns = max(self.now_ns, due_ns(coroutine))
+        try:
+            self._waits[coroutine] = coroutine.send(None)
+        except StopIteration:
+            del self._waits[coroutine]
+
+    def shared_key(self):
+        """All the key that either end can draw, checked against what the other end holds for it."""
+        halves = []
+        for one, other in (self.ground, self.satellite), (self.satellite, self.ground):
+            spans, key = one.keys.draw(one.keys.available_bytes)
+            assert other.keys.look_up(spans) == key
+            halves.append(key)
+        return b"".join(halves)
+
+
+def noisy_keys(length, qber, seed):
+    rng = np.random.default_rng(seed)
+    bits = rng.integers(0, 2, length, dtype=np.uint8)
+    return bits, bits ^ (rng.random(length) < qber)
+
+
+def reconcile(right, wrong, assumed_qber):
+    """Cascade until the keys are equal. Returns it, and the cuts that it asked in each round trip."""
+    parities, cascade, questions = Parities(right), Cascade(wrong, assumed_qber), []
+    while True:
+        while len(cascade.cuts):
+            questions.append(cascade.cuts)
+            cascade.learn(parities.before(cascade.cuts))
+        if np.array_equal(cascade.corrected(), right):
+            return cascade, questions
+        assert cascade.look_further()
+
+
+def changing(kind, **changes):
+    """A `tamper` that sets fields in messages of one kind, each by a function of the message."""
+
+    def tamper(message):
+        if not isinstance(message, kind):
+            return message
+        return msgspec.structs.replace(message, **{name: how(message) for name, how in changes.items()})
+
+    return tamper
