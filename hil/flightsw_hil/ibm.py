@@ -2,8 +2,8 @@
 
 The client has habits that can cost money, and each is met here or in the ground's ledger:
 
-- it posts a job again after a 5xx, though the service may have stored the first, so its retries are turned off;
-- with no instance named it picks one by itself, perhaps a paid one, so of several one must be named;
+- it posts a job again after a 5xx, though the service may have stored the first, so its retries are off;
+- it picks an instance by itself, perhaps a paid one, so an account with several must name one;
 - it only warns of an exhausted quota, so the quota is offered for the ledger to check;
 - its reads never time out, so the process bounds every request.
 

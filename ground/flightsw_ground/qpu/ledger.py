@@ -65,6 +65,11 @@ class Ledger:
         return sum(job.cost_s for job in self._journal.jobs())
 
     @property
+    def left_s(self) -> int:
+        """In whole seconds, as a job's limit is. A job that only fitted the fraction would be cut off."""
+        return max(0, math.floor(self._cap_s - self.spent_s))
+
+    @property
     def shares_jobs(self) -> bool:
         """Whether another worker may have sent jobs for this run."""
         return self._shared_tag is not None
@@ -105,7 +110,7 @@ class Ledger:
         self._journal.describe(key, purpose, estimate_s)
         if self._journal.counts(key) is None:
             self.admit(needed_s)
-            self._send(self._journal.begin(key, purpose, estimate_s), batch)
+            self._send(m.Submit(batch, self.run_tag, key, self.left_s), purpose, estimate_s)
             self._collect()
         counts = self._journal.counts(key)
         if counts is None or len(counts) != len(batch.values):
@@ -133,9 +138,9 @@ class Ledger:
                 f"Real hardware costs quota or money: {needs}, and its cap is {self._cap_s:g}. "
                 "Pass --spend to allow that."
             )
-        if self.spent_s + needed_s > self._cap_s:
+        if needed_s > self.left_s:
             raise InputError(
-                f"qpu.cap_s: {needs}, and has {max(0, self._cap_s - self.spent_s):.1f} left of its cap of "
+                f"qpu.cap_s: {needs}, and has {self.left_s} left of its cap of "
                 f"{self._cap_s:g}. Raise the cap, or ask for fewer shots, rows, steps or rounds."
             )
 
@@ -164,12 +169,10 @@ class Ledger:
                     raise QpuError(f"the provider's service is not answering: {error}") from None
                 self._pause_since(started)
 
-    def _send(self, job: Job, batch: m.Batch) -> None:
-        limit_s = max(1, math.floor(self._cap_s - self.spent_s + job.estimate_s))
+    def _send(self, order: m.Submit, purpose: str, estimate_s: float) -> None:
+        job = self._journal.begin(order.key, purpose, estimate_s)
         try:
-            self._journal.acknowledge(
-                job, self._process.ask(m.Submit(batch, self.run_tag, job.key, limit_s), str)
-            )
+            self._journal.acknowledge(job, self._process.ask(order, str))
         except QpuError as error:
             if self._search():
                 raise QpuError(f"the job for {job.purpose} was not accepted: {error}") from None

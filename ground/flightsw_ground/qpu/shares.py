@@ -6,6 +6,7 @@ the sweep is started again. Each share has a tag, by which a run that lost its j
 provider.
 """
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,7 +26,7 @@ def share_cap(folder: Path, cap_s: float, estimates_s: Mapping[str, float]) -> d
         dealt = msgspec.json.decode(path.read_bytes(), type=dict[str, Allowance]) if path.exists() else {}
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}. Restore it: it says what the sweep may have spent.") from None
-    new = {name: estimate_s for name, estimate_s in estimates_s.items() if name not in dealt}
+    new = {name: math.ceil(estimate_s) for name, estimate_s in estimates_s.items() if name not in dealt}
     dealt_s = sum(allowance.share_s for allowance in dealt.values())
     spare_s = round(cap_s - dealt_s - sum(new.values()), 6)
     if spare_s < 0:

@@ -1,0 +1,40 @@
+import os
+
+import numpy as np
+import pytest
+
+from flightsw_ground.circuits import lower
+from flightsw_plugins.circuits import Reupload, ZzRealAmplitudes
+from ibm_stand_in import StandIn
+
+
+@pytest.fixture(scope="session")
+def designs():
+    rng = np.random.default_rng(1)
+    return {"reupload": Reupload().build(5, 3, rng), "papers": ZzRealAmplitudes().build(3, 3, rng)}
+
+
+@pytest.fixture(scope="session")
+def classifiers(designs):
+    return {name: lower(design) for name, design in designs.items()}
+
+
+@pytest.fixture(scope="module")
+def stand_in(tmp_path_factory):
+    """IBM's API on loopback. Every process that these tests start can reach it, and nothing else."""
+    server = StandIn(tmp_path_factory.mktemp("home"))
+    environment = server.environment()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - environment.keys():
+            patch.delenv(name)
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        yield server
+    server.close()
+    assert not server.blocked.exists(), server.blocked.read_text()
+
+
+@pytest.fixture
+def ibm(stand_in):
+    stand_in.reset()
+    return stand_in

@@ -1,0 +1,274 @@
+"""The ledger, the QPU process and the real qiskit-ibm-runtime client, against the stand-in.
+
+One process serves most tests. A new `Ledger` on the same folder is a resume.
+"""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+import pytest
+
+from flightsw import InputError, QpuError
+from flightsw.qpu import messages as m
+from flightsw.registry import PluginSource
+from flightsw_ground.qpu import Allowance, share_cap
+from flightsw_ground.qpu.circuits import device_circuit, to_qpy
+from flightsw_ground.qpu.journal import Journal
+from flightsw_ground.qpu.ledger import Ledger
+from flightsw_ground.qpu.process import QpuProcess
+from ibm_stand_in import API_KEY, INSTANCE
+
+# A 0 and a 1 in the Z basis, so the counts are known.
+BATCH = m.Batch("bb84", [[0.0, 0.0], [3.141592653589793, 0.0]], 100, 1)
+COUNTS = [{0: 100}, {1: 100}]
+JOB_S = 2 + 275e-6 * 200
+SPEND = Allowance()
+
+
+class Interrupt(BaseException):
+    pass
+
+
+def interrupt(text):
+    raise Interrupt
+
+
+def start(classifiers):
+    model = to_qpy([device_circuit(classifiers["papers"].table)])
+    return QpuProcess(m.Load((PluginSource("flightsw_hil"),), "ibm", b"{}", model, ["bb84"]), timeout_s=5)
+
+
+@pytest.fixture(scope="module")
+def process(stand_in, classifiers):
+    with closing(start(classifiers)) as process:
+        yield process
+
+
+@pytest.fixture
+def ledger(process, ibm, tmp_path):
+    @contextmanager
+    def open_ledger(allowance=SPEND, cap_s=60, folder=tmp_path, notify=print, process=process, patience_s=10):
+        folder.mkdir(exist_ok=True)
+        with closing(Journal(folder)) as journal:
+            yield Ledger(process, journal, allowance, cap_s, patience_s, notify)
+
+    yield open_ledger
+    for file in tmp_path.rglob("*.sqlite*"):
+        assert_no_secret(file.read_bytes().decode("latin-1"), ibm)
+
+
+def run(ledger, key="a"):
+    ledger.choose_device()
+    return ledger.counts(key, "a test", BATCH, 2.1, 2.1)
+
+
+def assert_no_secret(text, ibm):
+    assert API_KEY not in text
+    assert ibm.access_token not in text
+    assert INSTANCE not in text
+
+
+def test_a_job_goes_to_the_least_busy_device_with_the_rest_of_the_cap_as_its_limit(ledger, ibm):
+    with ledger() as first:
+        assert [run(first, "a"), run(first, "b"), run(first, "a")] == [COUNTS] * 3
+        assert first.spent_s == pytest.approx(ibm.billed_s) == pytest.approx(2 * JOB_S)
+    assert [(job.request["backend"], job.request["cost"]) for job in ibm.jobs] == [
+        ("ibm_manila", 60),
+        ("ibm_manila", 57),
+    ]
+    assert not any("session" in path for _, path in ibm.requests)
+
+
+def test_a_journal_replays_with_no_process_and_no_leave_to_spend(ledger):
+    with ledger() as first:
+        run(first)
+    with ledger(allowance=None, process=None) as replay:
+        assert replay.counts("a", "a test", BATCH, 2.1, 2.1) == COUNTS
+
+
+@pytest.mark.parametrize(
+    ("options", "quota_s", "message"),
+    [
+        ({"allowance": None}, 600, "--spend"),
+        ({"cap_s": 0}, 600, "needs a cap"),
+        ({"cap_s": 2.9}, 600, "qpu.cap_s"),
+        ({"allowance": Allowance(share_s=2)}, 600, "qpu.cap_s"),
+        ({}, 0, "quota has 0 QPU seconds"),
+        ({}, 2, "quota has 2 QPU seconds"),
+    ],
+)
+def test_nothing_is_sent_without_leave_cap_and_quota(ledger, ibm, options, quota_s, message):
+    ibm.quota_s = quota_s
+    with ledger(**options) as refused, pytest.raises(InputError, match=message):
+        run(refused)
+    assert ibm.jobs == []
+
+
+def test_the_cap_holds_over_resumes_by_what_was_billed(ledger, ibm):
+    ibm.price_factor = 4
+    with ledger(cap_s=10) as first:
+        run(first, "a")
+    with ledger(cap_s=10) as second, pytest.raises(InputError, match="1 left of its cap of 10"):
+        run(second, "b")
+    assert len(ibm.jobs) == 1
+
+
+def test_the_service_stops_a_job_at_the_cap(ledger, ibm):
+    ibm.price_factor = 100
+    with ledger(cap_s=10) as first, pytest.raises(QpuError, match="longer than maximum"):
+        run(first)
+    assert ibm.billed_s == 10
+
+
+def test_a_long_queue_is_waited_out_through_outages(ledger, ibm):
+    ibm.queue_polls, notices = 6, []
+    ibm.faults = [("GET", "/jobs/job0$", 503), ("GET", "/jobs/job0$", 500), ("GET", "/results$", 502)]
+    with ledger(notify=notices.append) as first:
+        assert run(first) == COUNTS
+    assert notices == ["Job job0, for a test, is queued on ibm_manila"]
+    assert (len(ibm.jobs), ibm.faults) == (1, [])
+
+
+@pytest.mark.parametrize(("ending", "message"), [("Failed", "Control fault"), ("Cancelled", "was cancelled")])
+def test_a_job_that_ends_badly_stops_the_run_and_only_a_resume_sends_another(ledger, ibm, ending, message):
+    ibm.endings = {0: ending}
+    with ledger() as first, pytest.raises(QpuError, match=f"job0.*{message}") as raised:
+        run(first)
+    assert_no_secret(str(raised.value), ibm)
+    assert len(ibm.jobs) == 1
+    with ledger() as second:
+        assert run(second) == COUNTS
+        assert second.spent_s == pytest.approx(ibm.billed_s)
+
+
+@pytest.mark.parametrize("fault", ["store, 503", "store, hang"])
+def test_a_job_that_was_stored_but_not_acknowledged_is_found_and_not_sent_again(ledger, ibm, fault):
+    ibm.faults = [("POST", "/jobs$", fault)] * 3
+    with ledger() as first:
+        assert run(first) == COUNTS
+    assert len(ibm.jobs) == 1
+
+
+def test_a_job_that_never_arrived_is_sent_by_a_resume_and_costs_nothing(ledger, ibm):
+    ibm.faults = [("POST", "/jobs$", 400)]
+    with ledger(patience_s=0.2) as first, pytest.raises(QpuError, match="not accepted.*400") as raised:
+        run(first)
+    assert "[secret]" in str(raised.value)
+    assert_no_secret(str(raised.value), ibm)
+    with ledger(patience_s=0.2) as second:
+        assert run(second) == COUNTS
+        assert second.spent_s == pytest.approx(JOB_S)
+
+
+def test_a_service_that_stays_down_stops_the_run_and_loses_nothing(ledger, ibm):
+    ibm.faults = [("GET", "/jobs/job0$", 503)] * 1000
+    with ledger(patience_s=0.1) as first, pytest.raises(QpuError, match="not answering"):
+        run(first)
+    ibm.faults = []
+    with ledger(allowance=None) as second:
+        assert run(second) == COUNTS
+    assert len(ibm.jobs) == 1
+
+
+def test_a_resume_collects_a_pending_job_though_another_is_asked_for_first(ledger, ibm):
+    ibm.hold_from = 0
+    with ledger(notify=interrupt) as first, pytest.raises(Interrupt):
+        run(first, "a")
+    ibm.hold_from = None
+    with ledger() as second:
+        assert [run(second, "b"), run(second, "a")] == [COUNTS] * 2
+    assert len(ibm.jobs) == 2
+
+
+@pytest.mark.parametrize(("has_run", "state"), [(False, "cancelled"), (True, "done")])
+def test_cancelling_keeps_a_result_that_was_already_paid_for(ledger, ibm, tmp_path, has_run, state):
+    ibm.hold_from = 0
+    with ledger(notify=interrupt) as first, pytest.raises(Interrupt):
+        run(first)
+    if has_run:
+        ibm.run(ibm.jobs[0], "Completed")
+    with ledger(allowance=None) as second:
+        second.cancel()
+    with closing(Journal(tmp_path)) as journal:
+        assert [(job.state, job.cost_s) for job in journal.jobs()] == [(state, pytest.approx(ibm.billed_s))]
+
+
+def test_a_worker_with_no_journal_finds_the_jobs_of_one_that_was_lost(ledger, ibm, tmp_path):
+    allowance = share_cap(tmp_path, 12, {"one": 4.2, "two": 4.2})["one"]
+    with ledger(allowance, folder=tmp_path / "lost") as lost:
+        run(lost, "a")
+    with ledger(allowance, folder=tmp_path / "new") as new:
+        assert [run(new, "a"), run(new, "b")] == [COUNTS] * 2
+        with pytest.raises(InputError, match="its cap of 6"):
+            run(new, "c")
+    assert len(ibm.jobs) == 2
+
+
+def test_a_sweep_never_deals_out_more_than_its_cap(tmp_path):
+    first = share_cap(tmp_path, 30, {"a": 5, "b": 10})
+    assert [each.share_s for each in first.values()] == [10, 20]
+    assert first["a"].run_tag != first["b"].run_tag
+    assert share_cap(tmp_path, 30, {"a": 5, "b": 10}) == first
+    with pytest.raises(InputError, match=r"needs about 35\.0"):
+        share_cap(tmp_path, 30, {"a": 5, "c": 5})
+    raised = share_cap(tmp_path, 45, {"a": 5, "c": 5})
+    assert (raised["a"], raised["c"].share_s) == (Allowance(15, first["a"].run_tag), 10)
+
+
+def test_a_run_cannot_be_resumed_on_another_account(ledger, ibm, tmp_path):
+    with ledger() as first:
+        run(first, "a")
+    with closing(sqlite3.connect(tmp_path / "qpu.sqlite")) as database, database:
+        database.execute("UPDATE notes SET value = json_set(value, '$.account', 'x') WHERE name = 'device'")
+    with ledger() as second, pytest.raises(InputError, match="another account"):
+        run(second, "b")
+
+
+def test_an_unknown_device_is_refused_with_the_known_ones(process, ibm):
+    with pytest.raises(InputError, match=r'no device named "atlantis".*ibm_manila, ibm_lima'):
+        process.ask(m.Open("atlantis"), m.Description)
+
+
+def test_with_no_instance_named_an_only_one_is_used_and_several_are_refused(
+    ledger, ibm, classifiers, monkeypatch
+):
+    monkeypatch.delenv("QISKIT_IBM_INSTANCE")
+    ibm.faults = [("POST", "/jobs$", "store, 503")] * 3
+    with closing(start(classifiers)) as process, ledger(process=process) as first:
+        assert run(first) == COUNTS
+        assert len(ibm.jobs) == 1
+        ibm.instances.append(INSTANCE.replace("stand-in", "paid"))
+        with pytest.raises(InputError, match=r"several instances \(stand-in, paid\)"):
+            process.ask(m.Open(None), m.Description)
+
+
+@pytest.mark.parametrize(("status", "error"), [(400, InputError), (503, QpuError)])
+def test_a_refused_key_is_told_from_an_outage(process, ibm, status, error):
+    ibm.faults = [("POST", "/identity/token", status)] * 10
+    with pytest.raises(error) as raised:
+        process.ask(m.Open(None), m.Description)
+    assert ("QISKIT_IBM_TOKEN" in str(raised.value)) == (error is InputError)
+    assert_no_secret(str(raised.value), ibm)
+
+
+def test_a_journal_is_held_by_one_run_and_a_newer_or_broken_one_is_refused(tmp_path):
+    with closing(Journal(tmp_path)) as journal:
+        journal.begin("a", "a test", 1)
+        with pytest.raises(InputError, match="another flightsw"):
+            Journal(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "qpu.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format 99"):
+        Journal(tmp_path)
+    (tmp_path / "qpu.sqlite").write_text("not a database, though long enough to have been one")
+    with pytest.raises(InputError, match="Restore the journal"):
+        Journal(tmp_path)
+
+
+def test_the_guard_stops_every_address_but_the_stand_ins(ibm):
+    script = "import sys; sys.audit('socket.getaddrinfo', 'elsewhere.invalid', 443, 0, 0, 0)"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "only the stand-in may be reached" in result.stderr
+    ibm.blocked.unlink()
