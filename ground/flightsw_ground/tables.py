@@ -35,6 +35,7 @@ MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", 
 _NO_NUMBER = MISSING | {"-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "None", "none", "<NA>"}
 _SAMPLE_ROWS = 100
 _CELL_BREAK = "\x1f"  # ASCII's unit separator
+_BLANK = re.compile(r"[\s-]*")  # or a ruled line. Python counts the unit separator as a space.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TIDY_DIGITS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 _NUMBER = r"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
@@ -45,6 +46,11 @@ _WITH_COMMA = re.compile(_NUMBER.format(mark=",", group="."))
 def fold(name: str) -> str:
     """A name without its letter case, accents, spaces and punctuation: `Lat (deg)` is `lat_deg`."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name).casefold()) or name
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message."""
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def is_number(cell: str) -> bool:
@@ -96,8 +102,7 @@ class Table:
     def position(self, column: int | str) -> int:
         found = self.find(column) if isinstance(column, str) else column
         if found is None:
-            listed = ", ".join(self.columns[:40]) + (", ..." if len(self.columns) > 40 else "")
-            raise InputError(f"{self.source} has no column {column!r}. Its columns are: {listed}.")
+            raise InputError(f"{self.source} has no column {column!r}. It has {listed(self.columns, 40)}.")
         return found
 
     def text(self, column: int | str) -> list[str]:
@@ -152,9 +157,9 @@ class Table:
             raise ValueError("is not a number. Correct it or leave the cell empty")
         if len(set(readings.values())) == 1:
             return readings.popitem()[1]
-        if marks := self.decimal_marks or ({"."} if "." in cell else set()):
-            if len(marks) == 1:
-                return readings[min(marks)]
+        marks = self.decimal_marks or frozenset(".").intersection(cell)
+        if len(marks) == 1:
+            return readings[min(marks)]
         raise ValueError(
             f"could be {readings['.']:g} or {readings[',']:g}. "
             "Save the table with one decimal mark and no thousands separators"
@@ -204,10 +209,10 @@ def parse_table(text: str, source: str) -> Table:
     notes = [f"{source}: what stands above line {rows[top][0]} is a title, and is skipped."] if top else []
     if _is_data(header, rows[top + 1 :]):
         notes.append(f"{source} has no header, so its columns are called 'column 1' and so on.")
-        header = [""] * len(header)
+        header = [f"column {i + 1}" for i in range(len(header))]
     else:
         top += 1
-    columns = tuple(name or f"column {i}" for i, name in enumerate(header, 1))
+    columns = tuple(name or f"Unnamed: {i}" for i, name in enumerate(header))  # as pandas calls it
     records = [_fitted(record, len(columns), source, line) for line, record in rows[top:]]
     marks = _decimal_marks(chain.from_iterable(sample[top:]), separator)
     return Table(source, columns, records, [line for line, _ in rows[top:]], marks, tuple(notes))
@@ -275,15 +280,23 @@ def _rows(lines: list[str], separator: str, source: str) -> Iterator[tuple[int, 
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if '"' in line or separator == " ":
-            onward = chain([line.strip(" ")], ("\n" + later for _, later in numbered), [None])
-            try:
-                record = _record(next(csv.reader(onward, delimiter=separator, skipinitialspace=True)))  # type: ignore[arg-type]
-            except csv.Error:
-                raise InputError(f'{source}, line {number}: a quote (") is never closed. Close it.') from None
+            record = _quoted_record(
+                line, (later for _, later in numbered), separator, f"{source}, line {number}"
+            )
         else:
             record = line.replace(separator, _CELL_BREAK)
-        if record and not record.isspace():  # Python counts the unit separator as a space.
+        if not _BLANK.fullmatch(record):
             yield number, record
+
+
+def _quoted_record(line: str, following: Iterator[str], separator: str, where: str) -> str:
+    lines = chain([line.strip(" ")], ("\n" + later for later in following))
+    # A cell that runs over lines must end properly, or a stray quote would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=line.count('"') % 2 == 1)
+    try:
+        return _record(next(reader))
+    except csv.Error:
+        raise InputError(f'{where}: a quote (") is not closed. Close it or remove it.') from None
 
 
 def _is_data(first: list[str], rest: list[tuple[int, str]]) -> bool:
@@ -306,12 +319,13 @@ def _fitted(record: str, width: int, source: str, line: int) -> str:
 
 
 def _decimal_marks(cells: Iterable[str], separator: str) -> frozenset[str]:
-    """The marks that some cell proves to be decimal. With no proof, semicolons go with commas."""
+    """The marks that some cell proves to be decimal. With no proof, the separator's usual one."""
     marked = [cell for cell in set(cells) if "." in cell or "," in cell]
     readable = {(bool(_WITH_POINT.fullmatch(cell)), bool(_WITH_COMMA.fullmatch(cell))) for cell in marked}
     proved = frozenset(
         mark for mark, only in ((".", (True, False)), (",", (False, True))) if only in readable
     )
-    if not proved and separator == ";" and any("," in cell and is_number(cell) for cell in marked):
-        return frozenset(",")
+    usual = {";": ",", ",": "."}.get(separator)
+    if usual and not proved and any(usual in cell and is_number(cell) for cell in marked):
+        return frozenset(usual)
     return proved

@@ -1,4 +1,4 @@
-"""The context that a test accuracy needs: its interval, the rare classes, and what is easy to reach anyway."""
+"""A test accuracy's context: its interval, the rare classes, and what is easy to reach anyway."""
 
 from __future__ import annotations
 
@@ -34,6 +34,6 @@ def assess(dataset: Dataset, predicted: ArrayLike) -> dict[str, Any]:
 
 def wilson_interval(right: int, total: int) -> tuple[float, float]:
     """Wilson's 95% score interval, which stays honest for few rows and near 0 or 1."""
-    centre = right + _Z_95**2 / 2
     reach = _Z_95 * math.sqrt(right * (total - right) / total + _Z_95**2 / 4)
-    return max(0.0, (centre - reach) / (total + _Z_95**2)), min(1.0, (centre + reach) / (total + _Z_95**2))
+    low, high = ((right + _Z_95**2 / 2 + way * reach) / (total + _Z_95**2) for way in (-1, 1))
+    return low if right else 0.0, high if right < total else 1.0

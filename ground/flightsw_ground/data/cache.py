@@ -1,4 +1,4 @@
-"""The features of big image sets, kept in the user's cache folder so that only the first mission decodes them.
+"""The features of big image sets, kept in the user's cache so that only the first mission decodes them.
 
 An entry's key covers every image's identity and the code that describes it, so an entry is never stale. The
 cache only saves time: where it is damaged or cannot be written, the features are computed again.

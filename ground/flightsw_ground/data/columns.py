@@ -8,23 +8,35 @@ is left out, and so is a column that numbers the rows.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flightsw.errors import InputError
 from flightsw.units import Floats, Ints
-from flightsw_ground.tables import MISSING, Table, fold, is_number
+from flightsw_ground.tables import MISSING, Table, fold, is_number, listed
 
 MAX_CATEGORIES = 64
 _SAMPLE_ROWS = 40
-_ROW_NUMBER_NAME = re.compile(r"|id|idx|index|no|nr|row|rowid|rownames|column1|unnamed0")
+_DRESSED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*[^\d]{0,8}")  # such as 12 m, $5, 40% or (1.5)
+_ROW_NUMBER_NAMES = ("#", "id", "idx", "index", "no", "nr", "row", "rowid", "rownames", "unnamed0")
 
 
 def value_key(cell: str) -> str:
-    """What makes two cells one value: `Forest` is `forest` and `1.0` is `1`, but the letter `A` is not `a`."""
-    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", cell.casefold()) if len(cell) > 1 else cell
+    """What makes two cells one value: `Forest` is `forest`, and `1.0` is `1`.
+
+    In codes, letter case carries the meaning: `A` is not `a`, `Co` is not `CO`, and `hAd` is not `had`.
+    """
+    if (len(cell) <= 2 and cell.isalnum() and cell.lower() != "no") or (
+        cell[:1].islower() and not cell.islower()
+    ):
+        return cell
+    key = unicodedata.normalize("NFKC", cell).casefold()
+    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", key).removesuffix(".") or key
 
 
 @dataclass(frozen=True)
@@ -40,20 +52,18 @@ class Columns:
         doubtful = [p for p, cells in zip(positions, sample, strict=True) if not _mostly_numbers(cells)]
         texts = dict(zip(doubtful, table.take(training).texts(doubtful), strict=True)) if doubtful else {}
         kept: dict[int, list[str]] = {}
+        treated: dict[str, list[str]] = {}
         for position in positions:
-            name = table.columns[position]
-            if position in texts and not _mostly_numbers(texts[position]):
-                if values := _categories(name, texts[position], notes):
-                    kept[position] = values
-            elif _numbers_the_rows(table, position):
-                notes.append(f"Column {name!r} numbers the rows, so it is left out.")
-            else:
-                kept[position] = []
+            rule, values = _rule(table, position, texts.get(position))
+            if values is not None:
+                kept[position] = values
+            treated.setdefault(rule, []).append(table.columns[position])
+        notes += [f"{rule}: {listed(names)}." for rule, names in treated.items() if rule]
         if not kept:
             raise InputError(f"{table.source} has no column to learn from. {' '.join(notes)}".strip())
         names = [table.columns[position] for position in kept]
-        if len(set(table.columns)) < len(table.columns):
-            table.find(*(name for name in names if table.columns.count(name) > 1))
+        if len(set(names)) < len(names):
+            raise InputError(f"{table.source}: two columns are called {mode(names)!r}. Rename one.")
         return cls(names, list(kept.values()))
 
     @property
@@ -75,7 +85,12 @@ class Columns:
             )
         text = {name: values for name, values in zip(self.names, self.categories, strict=True) if values}
         cells = table.texts([positions[name] for name in text])
-        flags = [_flags(table, *column, notes) for column in zip(text, text.values(), cells, strict=True)]
+        flags = [_flags(values, column) for values, column in zip(text.values(), cells, strict=True)]
+        if flags and len(unknown := np.argwhere(np.transpose([~flag.any(1) for flag in flags]))):
+            notes.append(
+                f"Empty or unfamiliar text is 0 in all its features: {len(unknown):,} in all, "
+                f"the first at {table.where(unknown[0, 0])}, column {list(text)[unknown[0, 1]]!r}."
+            )
         return np.hstack([numbers, *flags]) if flags else numbers
 
     def _numeric(self) -> list[str]:
@@ -88,35 +103,39 @@ def _mostly_numbers(cells: Sequence[str]) -> bool:
     return 2 * sum(cell in numbers for cell in filled) > len(filled)
 
 
-def _categories(name: str, cells: Sequence[str], notes: list[str]) -> list[str]:
+def _rule(table: Table, position: int, cells: Sequence[str] | None) -> tuple[str, list[str] | None]:
+    """What is done with a column, and its text values: an empty list if it is numeric, None if left out."""
+    if cells is None or _mostly_numbers(cells):
+        return (
+            ("Columns that number the rows are left out", None) if _counts_rows(table, position) else ("", [])
+        )
     values = sorted({value_key(cell) for cell in set(cells) - MISSING})
     if not values:
-        notes.append(f"Column {name!r} is empty, so it is left out.")
-    elif len(values) > min(MAX_CATEGORIES, len(cells) // 2):
-        notes.append(
-            f"Column {name!r} is text with many values, such as {values[0][:40]!r}, so it is left out."
+        return "Empty columns are left out", None
+    if len(values) <= min(MAX_CATEGORIES, len(cells) // 2):
+        return "Text columns become a 0/1 feature for each value", values
+    if 2 * sum(map(bool, map(_DRESSED_NUMBER.fullmatch, values))) > len(values):
+        example = next(cell for cell in cells if cell not in MISSING and not is_number(cell))
+        raise InputError(
+            f"{table.source}: column {table.columns[position]!r} has numbers with units or signs, such as "
+            f"{example!r}. Write them as plain numbers, or list the column in data.ignore."
         )
-        return []
-    else:
-        notes.append(f"Column {name!r} is text, so each of its {len(values)} values becomes a 0/1 feature.")
-    return values
+    return "Text columns with many different values are left out", None
 
 
-def _numbers_the_rows(table: Table, position: int) -> bool:
+def _counts_rows(table: Table, position: int) -> bool:
     """Row numbers give the label away wherever a table is sorted by class."""
-    if not _ROW_NUMBER_NAME.fullmatch(fold(table.columns[position]).strip("#")):
+    name = fold(table.columns[position])
+    if name == "column1":  # With no header, only counting by ones tells an id from a measurement.
+        return bool(np.all(np.diff(table.numbers(position)) == 1))
+    if name not in _ROW_NUMBER_NAMES:
         return False
-    values = table.numbers(position)
-    return bool(np.all(values == np.round(values))) and len(np.unique(values)) == len(values)
+    values = table.numbers(position).tolist()
+    return all(map(float.is_integer, values)) and len(set(values)) > 0.9 * len(values)
 
 
-def _flags(table: Table, name: str, values: Sequence[str], cells: Sequence[str], notes: list[str]) -> Floats:
+def _flags(values: Sequence[str], cells: Sequence[str]) -> NDArray[np.bool_]:
     known = {value: code for code, value in enumerate(values)}
-    code_of = {cell: known.get(value_key(cell), -1) for cell in set(cells)}
-    codes = np.array([code_of[cell] for cell in cells], int)
-    if len(unknown := np.flatnonzero(codes < 0)):
-        notes.append(
-            f"Cells of column {name!r} that are empty or new since training are 0 in all its features: "
-            f"{len(unknown):,} in all, the first at {table.where(unknown[0])}."
-        )
-    return np.equal.outer(codes, np.arange(len(values))).astype(float)
+    code_of = {cell: known.get(value_key(cell), -1) for cell in set(cells) - MISSING}
+    flags: NDArray[np.bool_] = np.equal.outer([code_of.get(cell, -1) for cell in cells], range(len(values)))
+    return flags

@@ -22,7 +22,7 @@ from flightsw_ground.data.scaling import Scaler, Scaling
 from flightsw_ground.data.settings import DataSettings
 from flightsw_ground.data.sources import Source, number_classes, open_sources
 from flightsw_ground.data.splits import set_aside
-from flightsw_ground.tables import MISSING
+from flightsw_ground.tables import MISSING, listed
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,10 @@ def prepare(
     }
     train = np.sort(np.concatenate([kept for kept, _ in shards.values()]))
     preprocessing, features = _features(sources, train, labels[train], feature_count, scaling, notes)
-    if unseen := [classes[label] for label in np.setdiff1d(labels, labels[train])]:
-        notes.append(f"No training row is of class {', '.join(map(repr, unseen))}, so it cannot be learnt.")
+    if unseen := [
+        classes[label] for label in np.flatnonzero(np.bincount(labels[train], None, len(classes)) == 0)
+    ]:
+        notes.append(f"Classes with no training row cannot be learnt: {listed(unseen)}.")
     if idle := sum(not len(kept) for kept, _ in shards.values()):
         notes.append(f"Satellites with no rows to train on: {idle:,} of {len(names):,}.")
 
@@ -152,13 +154,13 @@ def _features(
     notes: list[str],
 ) -> tuple[Preprocessing, Floats]:
     inputs = sources[0].fit(train, labels, feature_count)
-    raw = np.concatenate([source.raw(inputs) for source in sources])
-    scaler = Scaler.fit(raw[train], feature_count, scaling, rotate=isinstance(inputs, Pictures))
+    raws = [source.raw(inputs) for source in sources]
+    scaler = Scaler.fit(raws[0][train], feature_count, scaling, rotate=isinstance(inputs, Pictures))
     if not scaler.weights.size:
         raise InputError(f"{sources[0].name}: every training row has the same features. Add one that varies.")
     if isinstance(inputs, Columns) and len(scaler.heavy):
         names = inputs.feature_names
-        heavy = [repr(names[feature]) for feature in scaler.heavy]
-        listed = ", ".join(heavy[:8]) + (f" and {len(heavy) - 8:,} more" if len(heavy) > 8 else "")
-        notes.append(f"Columns with heavy tails are scaled by rank: {listed}.")
-    return Preprocessing(inputs, scaler), scaler(raw)
+        notes.append(
+            f"Columns with heavy tails are scaled by rank: {listed([names[i] for i in scaler.heavy])}."
+        )
+    return Preprocessing(inputs, scaler), np.concatenate([scaler(raw) for raw in raws])

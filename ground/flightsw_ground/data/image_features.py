@@ -156,7 +156,7 @@ def _between_channels(name: str, planes: Planes) -> Named:
 
 
 def _texture(across: Planes, down: Planes, planes: Planes) -> Named:
-    # An edge's angle is doubled, so that opposite gradients agree, and doubled again, so that right angles do.
+    # Doubling an edge's angle makes opposite gradients agree, and doubling it again makes right angles.
     first, second = across * across, down * down
     energy, cosine, sine = first + second, first - second, 2 * across * down
     length = np.sqrt(energy)
@@ -172,7 +172,7 @@ def _texture(across: Planes, down: Planes, planes: Planes) -> Named:
     yield "right angles", np.sqrt(grid / power)
     for factor in (4, 2):
         energy, cosine, sine = (_pool(plane, factor) for plane in (energy, cosine, sine))
-        agreement = np.sqrt(cosine * cosine + sine * sine)
+        agreement: Planes = np.sqrt(cosine * cosine + sine * sine)
         blocks = energy.shape[-1]
         yield f"alignment in {blocks} blocks", _mean(agreement / energy)
         yield f"strong alignment in {blocks} blocks", _mean(agreement) / _mean(energy)

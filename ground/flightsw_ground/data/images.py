@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from flightsw.errors import InputError
 from flightsw.units import Floats, Ints
@@ -163,7 +163,8 @@ def _walk(root: Path) -> Iterator[Entry]:
 
 
 def _images(path: Path, files: Iterator[Entry], notes: list[str]) -> list[Entry]:
-    images, others = [], []
+    images: list[Entry] = []
+    others: list[Entry] = []
     for count, (name, opener, stamp) in enumerate(files):
         if count == MAX_FILES:
             raise InputError(f"{path} is over the limit of {MAX_FILES:,} files. Use a sample of it.")
@@ -200,7 +201,7 @@ def _decode(entry: Entry) -> Pixels:
     try:
         return np.asarray(_small_rgb(entry.open()))
     except (*_UNREADABLE, Image.DecompressionBombError) as error:
-        cause = "it is not in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "it is not in a known format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{entry.name} cannot be used as an image: {cause}. Replace or remove it.") from None
 
 

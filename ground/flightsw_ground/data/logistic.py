@@ -23,7 +23,8 @@ def fit_logistic(features: Floats, labels: Ints, class_count: int) -> tuple[Floa
 
     count, width = len(labels), features.shape[1] + 1
     inputs = np.vstack([features.T, np.ones(count)])
-    penalty = np.diag([1.0] * (width - 1) + [0.0])
+    # Two classes usually share one vector of weights. Splitting it between them would halve its penalty.
+    penalty = np.diag([2.0 if class_count == 2 else 1.0] * (width - 1) + [0.0])
     with one_blas_thread():
         basis = np.linalg.inv(np.linalg.cholesky((inputs @ inputs.T + 10 * penalty) / count))
         inputs, penalty = basis @ inputs, basis @ penalty @ basis.T

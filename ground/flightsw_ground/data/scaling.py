@@ -21,17 +21,18 @@ from flightsw.units import Floats, Ints
 
 Scaling: TypeAlias = Literal["standard", "minmax"]
 
-_LEVELS = (np.arange(128) + 0.5) / 128
+_LEVELS = (np.arange(127) + 0.5) / 127
 _SCORES = np.array([NormalDist().inv_cdf(level) for level in _LEVELS])
 _HEAVY_KURTOSIS = 12.0  # A normal distribution has 3, and an exponential 9.
 _FARTHEST_DEVIATIONS = 6.0
+_LARGEST = 1e60  # Its fourth power is still finite.
 _WIDEST_DENSE_PCA = 1024
 _blas_lock = threading.RLock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Sums come out the same whatever the number of cores. The limit is the whole process's, hence the lock."""
+    """Make sums the same on any number of cores. The limit is the whole process's, hence the lock."""
     with _blas_lock, threadpool_limits(1, "blas"):
         yield
 
@@ -43,24 +44,25 @@ class Scaler:
     heavy: Ints
     """The heavy-tailed features, and below, the quantiles of each."""
     quantiles: Floats
+    centre: Floats
     low: Floats
     high: Floats
-    centre: Floats
     weights: Floats
     offset: Floats
 
     @classmethod
     def fit(cls, raw: Floats, feature_count: int, scaling: Scaling, *, rotate: bool) -> Scaler:
         """With `rotate`, the outputs are principal components even where every feature would fit."""
-        fill = _medians(raw)
-        values = np.where(np.isnan(raw), fill, raw)
-        heavy = _heavy_tailed(values)
-        quantiles = np.quantile(values[:, heavy], _LEVELS, axis=0, method="inverted_cdf").T
-        _rank(values, heavy, quantiles)
-        centre, reach = values.mean(0), _FARTHEST_DEVIATIONS * values.std(0)
-        low, high = np.maximum(values.min(0), centre - reach), np.minimum(values.max(0), centre + reach)
-        np.clip(values, low, high, out=values)
+        quantiles = _quantiles(raw)
+        fill = quantiles[:, len(_LEVELS) // 2]
+        values = _filled(raw, fill)
+        heavy = _heavy_tailed(values, quantiles)
+        _rank(values, heavy, quantiles[heavy])
+        centre = values.mean(0)
         values -= centre
+        reach = _FARTHEST_DEVIATIONS * _root_mean_square(values)
+        low, high = np.maximum(values.min(0), -reach), np.minimum(values.max(0), reach)
+        np.clip(values, low, high, out=values)
         with one_blas_thread():
             weights = _directions(values, np.flatnonzero(high > low), feature_count, rotate)
             reduced = values @ weights
@@ -68,30 +70,47 @@ class Scaler:
             origin, unit = reduced.mean(0), reduced.std(0)
         else:
             origin, unit = reduced.min(0), np.ptp(reduced, axis=0)
-        return cls(fill, heavy, quantiles, low, high, centre, weights / unit, -origin / unit)
+        return cls(fill, heavy, quantiles[heavy], centre, low, high, weights / unit, -origin / unit)
 
     def __call__(self, raw: Floats) -> Floats:
-        values = np.where(np.isnan(raw), self.fill, raw)
+        values = _filled(raw, self.fill)
         _rank(values, self.heavy, self.quantiles)
-        np.clip(values, self.low, self.high, out=values)
         values -= self.centre
+        np.clip(values, self.low, self.high, out=values)
         with one_blas_thread():
             return values @ self.weights + self.offset
 
 
-def _medians(raw: Floats) -> Floats:
-    ordered = np.sort(raw, axis=0)  # NaN sorts last.
-    middle = (np.count_nonzero(ordered == ordered, axis=0) - 1) // 2
-    return np.nan_to_num(ordered[middle, np.arange(raw.shape[1])])
+def _quantiles(raw: Floats) -> Floats:
+    """The quantiles of each feature's filled cells, a row a feature."""
+    ordered = raw.T.copy()
+    ordered.sort()  # NaN sorts last.
+    places = np.outer(np.count_nonzero(ordered == ordered, axis=1), _LEVELS).astype(int)
+    return np.nan_to_num(np.take_along_axis(ordered, places, 1)).clip(-_LARGEST, _LARGEST)
 
 
-def _heavy_tailed(values: Floats) -> Ints:
-    low, high = values.min(0), values.max(0)
-    squares = (values - values.mean(0)) / np.where(high > low, high - low, 1)
+def _filled(raw: Floats, fill: Floats) -> Floats:
+    values = np.clip(raw, -_LARGEST, _LARGEST, order="C")
+    np.copyto(values, fill, where=np.isnan(values))
+    return values
+
+
+def _root_mean_square(values: Floats) -> Floats:
+    root: Floats = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
+    return root
+
+
+def _heavy_tailed(values: Floats, quantiles: Floats) -> Ints:
+    """Features with a few wild values, or with many, such as -9999 for "no data", that dwarf the rest."""
+    squares = values - values.mean(0)
     squares *= squares
-    heavy = np.einsum("ij,ij->j", squares, squares) / len(values) > _HEAVY_KURTOSIS * squares.mean(0) ** 2
+    variance = squares.mean(0)
+    few = _root_mean_square(squares) ** 2 > _HEAVY_KURTOSIS * variance**2
+    tenth, quartile = len(_LEVELS) // 10, len(_LEVELS) // 4
+    middle_half = quantiles[:, -quartile] - quantiles[:, quartile]
+    many = (middle_half > 0) & (variance > 9 * middle_half**2)
     # A feature that is nearly always one value has no ranks to speak of.
-    return np.array([i for i in np.flatnonzero(heavy) if np.ptp(np.quantile(values[:, i], [0.1, 0.9]))], int)
+    return np.flatnonzero((few | many) & (quantiles[:, -tenth] > quantiles[:, tenth]))
 
 
 def _rank(values: Floats, heavy: Ints, quantiles: Floats) -> None:
@@ -104,9 +123,11 @@ def _rank(values: Floats, heavy: Ints, quantiles: Floats) -> None:
 def _directions(centred: Floats, varying: Ints, most: int, rotate: bool) -> Floats:
     """The varying features themselves or, if they are too many, their leading principal components."""
     axes = np.eye(min(len(varying), most))
-    spread = centred.std(0)[varying]
+    spread = _root_mean_square(centred)[varying]
     if len(varying) > (0 if rotate else most):
-        axes = _principal_axes(centred[:, varying] / spread, most)
+        standard = centred.take(varying, axis=1)
+        standard /= spread
+        axes = _principal_axes(standard, most)
     weights = np.zeros((centred.shape[1], axes.shape[1]))
     weights[varying] = axes / spread[:, None]
     return weights

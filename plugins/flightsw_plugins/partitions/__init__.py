@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -54,8 +55,10 @@ class ByClass:
     )
 
     def assign(self, rows: TrainingRows, satellites: Sequence[str], rng: np.random.Generator) -> Ints:
-        seats = np.repeat(rng.permutation(len(satellites)), min(self.classes_per_satellite, rows.class_count))
-        seats = np.resize(seats, max(len(seats), rows.class_count))
+        each = max(
+            min(self.classes_per_satellite, rows.class_count), math.ceil(rows.class_count / len(satellites))
+        )
+        seats = np.repeat(rng.permutation(len(satellites)), each)
         owners = np.empty_like(rows.labels)
         for turn, label in enumerate(rng.permutation(rows.class_count)):
             members = np.flatnonzero(rows.labels == label)
