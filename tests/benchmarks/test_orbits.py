@@ -1,6 +1,7 @@
 """Passes beside Skyfield, and the contact plan of a tenth of Starlink beside that of the whole."""
 
-import tracemalloc
+import os
+import subprocess
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from flightsw_ground.orbits import DEFAULT_STATIONS, ConstellationSettings, Link
 from flightsw_ground.orbits.constellation import DEFAULT_START, launch
 from flightsw_ground.orbits.contacts import list_contacts
 from flightsw_ground.orbits.settings import IslSettings
+from support import as_arguments, command
 
 DURATION_S = 21_600
 
@@ -47,11 +49,17 @@ def test_passes(benchmark, real_data, tmp_path, satellites, find):
 def test_contact_plan(benchmark, real_data, count):
     arguments = real_data / "starlink.tle", LinkSettings(), count
     found = len(benchmark.pedantic(contacts, arguments, rounds=2))
-    tracemalloc.start()
-    contacts(*arguments)
-    benchmark.extra_info.update(contacts=found, peak_allocated_mib=tracemalloc.get_traced_memory()[1] >> 20)
-    tracemalloc.stop()
-    assert found > 10_000
+    overrides = {
+        "constellation.file": arguments[0],
+        "constellation.count": count,
+        "start": DEFAULT_START.isoformat(),
+    }
+    with subprocess.Popen(
+        command("contacts", *as_arguments(overrides)), stdout=subprocess.DEVNULL
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    benchmark.extra_info.update(contacts=found, command_peak_rss_mib=usage.ru_maxrss >> 10)
+    assert status == 0 and found > 10_000
 
 
 @pytest.mark.benchmark(group="the default mission's sky")

@@ -24,13 +24,16 @@ class Budget:
     radio: Radio
     bit_rate_bps: float
 
+    @property
+    def eirp_dbw(self) -> float:
+        return self.radio.power_dbw - self.radio.backoff_db + self.radio.gain_dbi
+
     def path_loss_db(self, range_km: float) -> float:
         return 20 * math.log10(4 * math.pi * range_km * self.radio.frequency_ghz * 1e9 / LIGHT_KM_S)
 
     def margin_db(self, range_km: float) -> float:
         radio = self.radio
-        eirp_dbw = radio.power_dbw - radio.backoff_db + radio.gain_dbi
-        carrier_db_hz = eirp_dbw - radio.losses_db - self.path_loss_db(range_km) + radio.g_over_t_db_k
+        carrier_db_hz = self.eirp_dbw - radio.losses_db - self.path_loss_db(range_km) + radio.g_over_t_db_k
         return carrier_db_hz - BOLTZMANN_DB - 10 * math.log10(self.bit_rate_bps) - radio.required_ebn0_db
 
     @cached_property

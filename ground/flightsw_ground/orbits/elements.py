@@ -60,7 +60,7 @@ def walker_shell(walker: str, altitude_km: float, epoch: datetime) -> list[Eleme
     inclination_deg, total, planes, phasing = parse_walker(walker)
     slots = total // planes
     revolutions_a_day = math.sqrt(wgs72.mu / (earth.RADIUS_KM + altitude_km) ** 3) * earth.DAY_S / math.tau
-    # SGP4 adds an eccentricity towards the north for the Earth's pear shape. One towards the south cancels it.
+    # SGP4 adds a northward eccentricity for the Earth's pear shape. A southward one cancels it.
     eccentricity = (
         -wgs72.j3oj2 / 2 * math.sin(math.radians(inclination_deg)) / (1 + altitude_km / earth.RADIUS_KM)
     )

@@ -155,7 +155,7 @@ def _acquired(contacts: Spans, acquisition_s: float) -> Spans:
 def _windows(usable: Spans, ephemeris: Ephemeris, links: LinkSettings, budgets: Budgets) -> NDArray[np.void]:
     station = usable["b"] - ephemeris.satellites
     ground = station >= 0
-    range_km = _greatest_range_km(usable, ephemeris)
+    range_km = greatest_range_km(usable, ephemeris)
     if links.always_connected:
         positions = ephemeris.states[: ephemeris.satellites]
         range_km[ground] = np.sqrt(dot(positions, positions).max(axis=1)) - earth.RADIUS_KM
@@ -173,7 +173,7 @@ def _windows(usable: Spans, ephemeris: Ephemeris, links: LinkSettings, budgets: 
     return windows[np.lexsort((windows["b"], windows["a"], windows["start_ns"]))]
 
 
-def _greatest_range_km(contacts: Spans, ephemeris: Ephemeris) -> Floats:
+def greatest_range_km(contacts: Spans, ephemeris: Ephemeris) -> Floats:
     """At the two ends of each contact and the samples between them."""
     a, b, start_s, end_s = (contacts[field] for field in ("a", "b", "start_s", "end_s"))
     greatest: Floats = np.maximum(

@@ -1,0 +1,42 @@
+"""`flightsw contacts`."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flightsw_ground.cli.arguments import PluginOption, ScenarioArgument, SetOption, overrides
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(contacts)
+
+
+def contacts(
+    scenario: ScenarioArgument = "default",
+    settings: SetOption = None,
+    plugins: PluginOption = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write here instead of printing.")
+    ] = None,
+) -> None:
+    """List the passes over every station and the links between satellites, as CSV."""
+    from flightsw_ground.orbits import survey
+    from flightsw_ground.tables import write_csv
+
+    rows = survey.contacts(scenario, overrides(settings), plugins=plugins or ())
+    for name, reason in rows.left_out.items():
+        print(f"{name} is left out: {reason}.", file=sys.stderr)
+    cells = ((a, b, kind, _stamp(start), _stamp(end)) for a, b, kind, start, end in rows)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(out or sys.stdout, ("a", "b", "kind", "start", "end"), cells)
+    if out:
+        passes = sum(row.kind == "ground" for row in rows)
+        print(f"{out}: {passes:,} passes and {len(rows) - passes:,} links between satellites.")
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
