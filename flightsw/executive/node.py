@@ -181,7 +181,7 @@ class Satellite(Node):
         """The number of rows that it trains on."""
 
     async def train(self, model: Model, round_number: int, deadline_ns: int = NEVER_NS) -> Model:
-        """Train on from a model, for the steps that fit before the deadline. The result holds one more update.
+        """Train on from a model, for the steps that fit before the deadline. That adds one update to it.
 
         With no rows, or no time for one step, it is the same model.
         """

@@ -25,6 +25,8 @@ def verdict(
         max(row[key] for row in satellites) for key in ("peak_store_mib", "average_power_w")
     )
     overflows, late, keyless = totals["overflows"], dropped.get("late", 0), observer.keyless.total()
+    # A link without key is routed round. It counts against the budget only if updates suffered.
+    starved = late or not summary["rounds_completed"]
     cut_short = totals["trainings_cut_short"]
     key_bytes = totals["key_bytes_added"] + getattr(flight.mission.keys, "preloaded_bytes", 0) * len(
         observer.linked
@@ -43,7 +45,7 @@ def verdict(
         _line("power", power_w, budgets.power_w, "W", False, "orbit average"),
         _line("link", *_busiest_radio_s(flight, observer), "s", late, f"{late} updates came too late"),
         _line(
-            "key", totals["key_bytes_spent"], key_bytes, "B", keyless, f"{keyless} times a link got no key"
+            "key", totals["key_bytes_spent"], key_bytes, "B", keyless and starved, f"{keyless} times a link got no key"
         ),
     ]
 

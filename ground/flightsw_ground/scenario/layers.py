@@ -83,7 +83,8 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _LIMIT_BYTES:
             raise InputError(f"{path}: a scenario may have {_LIMIT_BYTES >> 20} MiB. Is this the right file?")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # With a last newline, an error on the last line is given its number.
+        return tomllib.loads(path.read_text(encoding="utf-8-sig") + "\n")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:

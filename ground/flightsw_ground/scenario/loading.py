@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from datetime import UTC
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,7 @@ def _picker(kind: str) -> str:
 def _suggest_key(key: str, known: list[str]) -> str:
     table, _, name = key.rpartition(".")
     if elsewhere := [each for each in known if each.rpartition(".")[2] == name]:
-        return f"Did you mean {' or '.join(elsewhere)}?"
+        return f"Did you mean {get_close_matches(key, elsewhere, n=1, cutoff=0)[0]}?"
     siblings = [each for each in known if each.startswith(f"{table or name}.")]
     hint = suggest(key, siblings or known)
     tables = ", ".join(field.name for field in fields(Scenario))

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, Field, asdict, fields, is_dataclass, replace
+from datetime import date, datetime, time
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -138,9 +139,15 @@ def _readings(value: Any) -> list[Any]:
     """What a value may mean. On the command line, text needs no quotes and a list no brackets."""
     if isinstance(value, Typed):
         items = [item.strip() for item in value.split(",")]
-        parsed = _parse(value)
-        whole = [int(parsed)] if isinstance(parsed, float) and parsed.is_integer() else []
-        return [parsed, *whole, str(value), items, [_parse(item) for item in items]]
+        return [
+            *_readings(_parse(value)),
+            str(value),
+            _parse(value.lower()),
+            items,
+            [_parse(item) for item in items],
+        ]
+    if type(value) is date:
+        return [value, datetime.combine(value, time())]
     return [value, int(value)] if isinstance(value, float) and value.is_integer() else [value]
 
 

@@ -1,0 +1,18 @@
+import fastcrc
+from spacepackets.ccsds.spacepacket import SpacePacketHeader
+from spacepackets.uslp.frame import FrameType, TransferFrame, VarFrameProperties
+
+from flightsw.link.frames import SYNC_MARKER, encode_frame
+from flightsw.link.packets import Apid, encode_packet
+
+
+def test_spacepackets_reads_our_uslp_frame_and_the_packet_in_it():
+    packet = encode_packet(Apid.SERVICE, 5, b"hello")
+    ours = encode_frame(7218, 0x1_0002, packet).removeprefix(SYNC_MARKER)
+    properties = VarFrameProperties(has_insert_zone=False, has_fecf=True, truncated_frame_len=0)
+    frame = TransferFrame.unpack(ours, FrameType.VARIABLE, properties)
+    assert (frame.header.scid, frame.header.vcf_count, frame.tfdf.tfdz) == (7218, 2, packet)
+    assert frame.pack() == ours[:-2]
+    assert fastcrc.crc16.ibm_3740(ours[:-2]).to_bytes(2) == ours[-2:]
+    header = SpacePacketHeader.unpack(packet)
+    assert (header.apid, header.seq_count, header.packet_len) == (0x102, 5, len(packet))

@@ -1,0 +1,112 @@
+"""A plugin's bug is contained on its satellite, named, and fails the run."""
+
+import re
+import sys
+
+import pytest
+from support import SMALL, as_arguments, assert_accounted, flightsw, fly, write_plugin
+
+from flightsw_ground import InputError, MissionFailed
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets are enforced on Linux only")
+
+TIGHT = SMALL | {"runtime.isolation": "process", "budgets.hook_cpu_s": 0.4, "budgets.hang_s": 0.4}
+TIGHT |= {"security.keys": "preshared", "links.always_connected": True, "training.rounds": 6}
+
+BUGS = {
+    "allocates": ("memory", "kept.append(bytearray(1 << 30))"),
+    "maps": ("memory", "kept.append(mmap.mmap(-1, 1 << 30))"),
+    "leaks": ("memory", "kept.extend(str(n) * 9 for n in range(100_000))"),
+    "loops": ("cpu", "while True: pass"),
+    "loops in C": ("cpu", "sum(itertools.repeat(0))"),
+    "sleeps": ("hang", "time.sleep(1e6)"),
+    "naps for ever": ("hang", "while True: time.sleep(0.001)"),
+    "raises": ("exception", "raise KeyError('on purpose')"),
+    "exits": ("exception", "sys.exit(0)"),
+    "crashes": ("crash", "ctypes.string_at(0)"),
+}
+
+
+def buggy(folder, statement, victims="satellite.plan.satellites[:1]"):
+    source = f"""
+        import ctypes, itertools, mmap, os, sys, time
+        from flightsw import hookimpl
+
+        kept = []
+
+        def misbehave():
+            {statement}
+
+        @hookimpl
+        def onboard_round_started(satellite):
+            if satellite.name in {victims}:
+                misbehave()
+    """
+    return write_plugin(folder, source, "buggy.py")
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_is_contained_and_named_while_the_others_finish(tmp_path, bug):
+    cause, statement = BUGS[bug]
+    plugin = buggy(tmp_path, statement)
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, TIGHT, plugins=[plugin])
+    run = failed.value.run
+    [fault] = run.summary["faults"]
+    assert (fault["cause"], fault["plugin"], fault["hook"]) == (cause, str(plugin), "onboard_round_started")
+    assert fault["nodes"] == [run.satellites[0]["satellite"]]
+    assert run.summary["rounds_completed"] == 6
+    assert run.rounds[-1]["updates"] >= 11
+    assert run.summary["peak_rss_mib"] <= 64
+    assert ("--set budgets." in fault["message"]) == (cause in ("memory", "cpu", "hang"))
+    assert_accounted(run)
+
+
+def test_the_traceback_is_printed_once_and_the_status_is_3(tmp_path):
+    plugin = buggy(tmp_path, BUGS["raises"][1], victims="satellite.plan.satellites[:4]")
+    done = flightsw("run", *as_arguments(TIGHT), "--plugin", plugin, "--out", tmp_path / "run")
+    assert done.returncode == 3
+    assert (done.stdout + done.stderr).count("Traceback") == 1
+    assert f"and 3 more: onboard_round_started in {plugin} raised" in done.stderr
+
+
+def test_a_satellite_in_safe_mode_stops_training_and_goes_on_relaying(tmp_path):
+    settings = SMALL | {"security.keys": "preshared", "training.rounds": 2}
+    calm = fly(tmp_path / "calm", settings)
+    second_round_s, primaries = calm.rounds[1]["start_s"], calm.events("roles_assigned")[1]["clusters"]
+    hops = [hop["node"] for hop in calm.events("model_hop") if hop["time_s"] > second_round_s]
+    relay = max(sorted(set(hops) - {"ground", *primaries}), key=hops.count)
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, settings, plugins=[buggy(tmp_path, BUGS["raises"][1], victims=[relay])])
+    own = [event for event in failed.value.run.events() if event["node"] == relay]
+    steps = [
+        event["event"] for event in own if event["event"] in ("fault", "reset", "safe_mode", "update_trained")
+    ]
+    assert steps == ["fault", "reset", "fault", "reset", "safe_mode"]
+    assert failed.value.run.rounds[1]["updates"] == calm.rounds[1]["updates"] - 1
+    assert [event for event in own if event["event"] == "model_hop" and event["updates"]]
+
+
+def test_the_setting_that_a_budget_fault_prints_lifts_it(tmp_path):
+    plugin = buggy(tmp_path, "bytearray(b'x' * (20 << 20))")
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, TIGHT, plugins=[plugin])
+    key, value = re.search(r"--set (\S+)=(\d+)", str(failed.value)).groups()
+    assert fly(tmp_path, TIGHT | {key: int(value)}, plugins=[plugin]).summary["peak_rss_mib"] > 64
+
+
+def test_a_budget_too_small_to_boot_in_is_refused_with_one_that_works(tmp_path):
+    with pytest.raises(InputError, match=r"needs \d+ MiB just to boot") as refusal:
+        fly(tmp_path, TIGHT | {"budgets.memory_mib": 8})
+    assert not (tmp_path / "run").exists()
+    needed = int(re.search(r"needs (\d+)", str(refusal.value))[1])
+    assert fly(tmp_path, TIGHT | {"budgets.memory_mib": needed}).summary["peak_rss_mib"] <= needed
+
+
+def test_training_stops_at_its_deadline_and_hands_in_what_it_has(tmp_path):
+    settings = {"training.steps": 40, "training.rounds": 1, "links.always_connected": True}
+    needed_s = fly(tmp_path, settings).events("update_trained")[0]["needed_ns"] / 1e9
+    run = fly(tmp_path, settings | {"compute.flops": 1e8 * needed_s / 1000})
+    assert all(0 < event["steps"] < 40 for event in run.events("update_trained"))
+    assert run.summary["updates_aggregated"] == run.summary["trainings_cut_short"] == 12
+    assert not next(line for line in run.summary["verdict"] if line["resource"] == "time")["fits"]

@@ -1,0 +1,164 @@
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+from support import flightsw, write_plugin
+
+import flightsw_ground
+from flightsw import InputError
+from flightsw_ground.scenario.layers import builtin_names, parse_assignments
+from flightsw_ground.scenario.loading import load
+
+
+def loaded(*assignments, scenario="default", **arguments):
+    return load(scenario, parse_assignments(list(assignments)), **arguments)
+
+
+def written(folder, text, encoding="utf-8"):
+    path = folder / "mission.toml"
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def test_the_command_line_needs_no_quotes_or_brackets():
+    scenario = loaded(
+        "constellation.walker=53:12/1/0",
+        "data.label=7",
+        "data.ignore=a, b",
+        "duration_s=1e3",
+        "training.rounds=1e2",
+    ).scenario
+    assert (scenario.constellation.walker, scenario.data.label, scenario.data.ignore) == (
+        "53:12/1/0",
+        "7",
+        ("a", "b"),
+    )
+    assert (scenario.duration_s, scenario.training.rounds) == (1000, 100)
+
+
+def test_a_partial_table_keeps_its_own_defaults():
+    default, changed = load().scenario.links, loaded("links.isl.bit_rate_bps=1200").scenario.links
+    assert (changed.isl.bit_rate_bps, changed.ground) == (1200, default.ground)
+    assert changed.isl.acquisition_s == default.isl.acquisition_s
+
+
+def test_a_key_inside_an_array_of_tables_sets_every_one():
+    assert {each.min_elevation_deg for each in loaded("stations.min_elevation_deg=25").scenario.stations} == {
+        25
+    }
+
+
+@pytest.mark.parametrize(
+    "text", ["2025-04-24T10:00:00Z", "2025-04-24 12:00:00+02:00", "2025-04-24T10:00:00", '"2025-04-24 10:00"']
+)
+def test_the_start_is_utc_however_it_is_written(tmp_path, text):
+    assert load(written(tmp_path, f"start = {text}")).scenario.start == datetime(2025, 4, 24, 10, tzinfo=UTC)
+
+
+def test_a_start_may_be_a_date(tmp_path):
+    assert load(written(tmp_path, "start = 2025-04-24")).scenario.start == datetime(2025, 4, 24, tzinfo=UTC)
+
+
+def test_a_files_paths_are_relative_to_it_and_an_overrides_to_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    path = written(tmp_path, '[constellation]\r\nfile = "a.tle"\r\n', "utf-8-sig")
+    scenario = loaded("data.source=b.csv", scenario=path).scenario
+    assert scenario.constellation.file == str(tmp_path / "a.tle")
+    assert scenario.data.source == str(tmp_path / "elsewhere" / "b.csv")
+
+
+def test_switching_plugin_later_drops_the_old_ones_options(tmp_path):
+    path = written(tmp_path, '[payload]\ncodec = "quantized"\nbits = 5')
+    assert load(path).plugins["codec"].bits == 5
+    assert loaded("payload.codec=float32", scenario=path).as_table()["payload"] == {"codec": "float32"}
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_a_resolved_scenario_loads_as_itself(tmp_path, name):
+    setup = load(name)
+    again = load(written(tmp_path, setup.as_toml()))
+    assert (again.scenario, again.plugins, again.services) == (setup.scenario, setup.plugins, setup.services)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[training]\nround = 3", "training.round is not a setting. Did you mean training.rounds?"),
+        ("[trainig]\nrounds = 3", "Did you mean training.rounds?"),
+        ("[Training]\nRounds = 3", "Did you mean training.rounds?"),
+        ("[training]\nseed = 3", "Did you mean seed?"),
+        ("[training]\nrounds = 0", "training.rounds is 0, but must be greater than or equal to 1"),
+        ("[training]\nrounds = true", "must be a valid integer"),
+        ("[training]\nrounds = 2.5", "must be a valid integer"),
+        ("duration_s = nan", "duration_s is nan, but must be a finite number"),
+        ("[links]\nframe_loss = 20", "links.frame_loss is 20, but must be less than"),
+        (
+            '[payload]\ncodec = "quantized"\nbits = 17',
+            "payload.bits is 17, but must be less than or equal to 16",
+        ),
+        ('[training]\nmode = "simultanous"', "no such plugin is installed. Did you mean simultaneous?"),
+        ("[data]\nalpha = 0.5", 'data.alpha has no effect without data.partition = "dirichlet"'),
+        ('[[stations]]\nname = "A"\nlat_deg = 1', "stations[1].lon_deg is missing"),
+        ('[[stations]]\nname = "A"\nlat = 1', "stations[1].lat is not a setting"),
+        ('[stations]\nname = "A"', "Write [[stations]], with two brackets"),
+        ('[[faults]]\nkind = "reset"', "[faults[1]] needs either at_s or rate_per_h"),
+        ("seed = 1\nseed = 2", "line 2"),
+        ("training = 3", "training is not a setting"),
+        ("format = 2", "format is 2"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_and_its_fix(tmp_path, text, message):
+    path = written(tmp_path, text)
+    with pytest.raises(InputError) as refusal:
+        load(path)
+    assert str(refusal.value).startswith(f"{path}: ")
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = (", "line 1"),
+        ("\nimport not_installed", "line 2"),
+        ("import flightsw\n@flightsw.hookimpl\ndef onboard_round_begun(): ...", "onboard_round_begun"),
+        ("import flightsw\n@flightsw.hookimpl\ndef codecs(): return [object()]", "Return the class itself"),
+        (
+            "import dataclasses, flightsw\n@dataclasses.dataclass\nclass C: name = 'float32'\n"
+            "@flightsw.hookimpl\ndef codecs(): return [C]",
+            "both offer a codec named 'float32'",
+        ),
+    ],
+)
+def test_a_plugin_that_cannot_load_is_named(tmp_path, source, message):
+    plugin = write_plugin(tmp_path, source)
+    with pytest.raises(InputError, match=message) as refusal:
+        load(plugins=[plugin])
+    assert str(plugin) in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "content", "place"),
+    [
+        (
+            "constellation.file",
+            "SAT\n1 25544U 98067A   25114.50000000  .00016717\n2 25544  51.6400 208.9163\n",
+            "line 2",
+        ),
+        ("data.source", "a,b,label\n1,2,x\n3,4,5,6,y\n", "line 3"),
+    ],
+)
+def test_a_broken_file_is_refused_before_any_process_starts(tmp_path, monkeypatch, key, content, place):
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a process was started"))
+    (path := tmp_path / "broken.txt").write_text(content)
+    with pytest.raises(InputError, match=f"broken.txt.*{place}"):
+        flightsw_ground.run("default", {key: path}, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("arguments", [["--set", "training.round=3"], ["--set", "rounds"], ["defualt"]])
+def test_bad_input_exits_with_2_and_one_line(tmp_path, arguments):
+    done = flightsw("run", *arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert arguments[-1] in done.stderr
+    assert not list(tmp_path.iterdir())
