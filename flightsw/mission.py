@@ -10,11 +10,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from flightsw.errors import InputError
 from flightsw.learner import Aggregator, Backend, Classifier, Optimizer
 from flightsw.model import Model
 from flightsw.payload import Codec
-from flightsw.plan import WINDOW, ContactPlan
+from flightsw.plan import GROUND, WINDOW, ContactPlan
 from flightsw.protocols import Cipher, KeySource, Router, Service, TrainingMode
+from flightsw.quantum.teleporting import Teleporting
 from flightsw.registry import PluginSource, Registry
 from flightsw.settings import FlightSettings
 from flightsw.units import Floats, Ints
@@ -94,13 +96,29 @@ class Mission:
         self.router: Router = chosen["router"]
         self.keys: KeySource = chosen["keys"]
         self.cipher: Cipher = chosen["cipher"]
-        self.codec: Codec = chosen["codec"]
+        self.codec: Codec = Teleporting.wrap(
+            chosen["codec"], self.settings.security, self.classifier.parameter_count
+        )
         self.aggregator: Aggregator = chosen["aggregator"]
         self.optimizer: Optimizer = chosen["optimizer"]
         self.backend: Backend = chosen["backend"]
         self.services: list[Service] = [plugin for kind, plugin in self.plugins if kind == "service"]
+        self._check_eavesdropper()
 
     @cached_property
     def model_bytes(self) -> int:
         """A generous size for a message that holds one model, for planning."""
-        return 4 * self.classifier.parameter_count + 256
+        corrections = self.codec.size_bytes if isinstance(self.codec, Teleporting) else 0
+        return 4 * self.classifier.parameter_count + 256 + corrections
+
+    def _check_eavesdropper(self) -> None:
+        security = self.settings.security
+        for a, b in security.eavesdrop_links:
+            if a not in self.plan.index or b not in self.plan.index or not self.plan.next_contact(a, b, 0):
+                raise InputError(
+                    f"security.eavesdrop_links: there is never a link between {a!r} and {b!r}. "
+                    f'`flightsw contacts` lists the links; every station is "{GROUND}".'
+                )
+        quantum_keys = getattr(self.keys, "uses_photons", False) and self.cipher.key_bytes(1)
+        if security.eavesdrop_fraction and not (quantum_keys or security.teleport_parameters):
+            self.notes.append("The eavesdropper has nothing to intercept: no link of this mission uses QKD.")

@@ -35,7 +35,7 @@ class Routing:
 class Security:
     """How links get keys, and how messages are sealed."""
 
-    keys: str = option("preshared", "The key source.")
+    keys: str = option("bb84", "The key source.")
     cipher: str = option("aes-gcm", "The cipher.")
     pool_kib: int = option(256, "Most key that one link's pool holds. The oldest is discarded first.", ge=1)
     eavesdrop_fraction: float = option(0.0, "Share of pulses that are intercepted and resent.", ge=0, le=1)

@@ -12,19 +12,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 import numpy as np
 
-from flightsw.errors import Refused
+from flightsw.errors import InputError, Refused
 from flightsw.payload import Codec, CodecContext
 from flightsw.quantum.bloch import estimate_angles, from_angles, to_angles
 from flightsw.quantum.terminal import Measure, Teleport, ask_terminal
+from flightsw.settings import Security
 from flightsw.units import Floats
 
 if TYPE_CHECKING:
     from flightsw.executive.node import Node
 
 _HEADER = Struct(">Ib")  # The ticket, and the exponent of the bound.
+_MOST_BYTES = 1_500_000  # Leaves a quarter of the largest message for the rest of the model.
 
 
 class TerminalContext(CodecContext, Protocol):
+    """What the executive's context has besides."""
+
     node: "Node"
     ready_ns: int
 
@@ -53,17 +57,35 @@ class Teleporting:
     parameters: int
     copies: int
 
+    @classmethod
+    def wrap(cls, codec: Codec, security: Security, model_size: int) -> Codec:
+        """The codec to fly with. Raises `InputError` if the scenario asks for what cannot be teleported."""
+        count = model_size if security.teleport_parameters == "all" else security.teleport_parameters
+        if count > model_size:
+            raise InputError(
+                f"security.teleport_parameters is {count}, but the model has {model_size} parameters. "
+                'Give at most that, or "all".'
+            )
+        wrapped = cls(codec, count, security.teleport_copies)
+        if wrapped.size_bytes > _MOST_BYTES:
+            raise InputError(
+                f"Teleporting {count} parameters takes {wrapped.size_bytes:,} bytes of corrections, and a "
+                f"message has room for {_MOST_BYTES:,}. Lower security.teleport_copies or teleport_parameters."
+            )
+        return wrapped if count else codec
+
     @property
     def size_bytes(self) -> int:
         """What teleportation adds to a message."""
         pairs = 3 * self.copies * -(-self.parameters // 2)
         return _HEADER.size + (2 * pairs + 7) // 8
 
-    def encode(self, values: Floats, context: TerminalContext) -> bytes:
+    def encode(self, values: Floats, context: CodecContext) -> bytes:
+        context = cast(TerminalContext, context)
         first, rest = values[: self.parameters], values[self.parameters :]
         largest = float(np.abs(first).max())
-        if not largest < 2.0**127:
-            raise ValueError(f"Cannot teleport a value of size {largest}")
+        if largest >= 2.0**127:
+            raise OverflowError(f"Cannot teleport a value of size {largest}")
         carried = self.codec.encode(rest, self._remainder(context)) if len(rest) else b""
         exponent = frexp(max(largest, 2.0**-128))[1]
         bound = ldexp(1, exponent)
@@ -72,7 +94,8 @@ class Teleporting:
         context.ready_ns = max(context.ready_ns, sent.ready_ns)
         return _HEADER.pack(sent.ticket, exponent) + sent.corrections + carried
 
-    def decode(self, data: bytes, context: TerminalContext) -> Floats:
+    def decode(self, data: bytes, context: CodecContext) -> Floats:
+        context = cast(TerminalContext, context)
         carried, whole = data[self.size_bytes :], self.parameters == context.size
         if len(data) < self.size_bytes or (whole and carried):
             raise Refused("a teleported model of the wrong length")

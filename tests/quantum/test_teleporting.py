@@ -14,7 +14,7 @@ FLOAT64 = next(codec for codec in codecs() if codec.name == "float64")()
 VALUES = np.linspace(-1.5, 1.9, 9)
 
 
-def contexts(rig, size=len(VALUES)):
+def contexts(rig, size=VALUES.size):
     common = {"size": size, "initial": np.zeros(size), "ready_ns": 0}
     return (
         SimpleNamespace(node=rig.satellite, peer=GROUND, **common),
@@ -45,8 +45,8 @@ def test_pairs_are_spent_at_their_rate_and_the_report_has_the_true_error():
     counts = rig.terminals.counts
     assert np.array_equal(learnt, again)
     assert (counts["bell_pairs"], sender.ready_ns, counts["teleported_qubits"]) == (120_000, 120 * 10**9, 4)
-    assert counts["teleport_fidelity_sum"] / 4 == pytest.approx((2 * 0.85 + 1) / 3, abs=0.01)
-    assert counts["teleport_squared_error_sum"] == pytest.approx(np.sum((learnt - VALUES) ** 2))
+    assert counts["teleport_fidelity"] == pytest.approx((2 * 0.85 + 1) / 3, abs=0.01)
+    assert counts["teleport_rms_error"] == pytest.approx(np.sqrt(np.sum((learnt - VALUES) ** 2) / 8))
 
 
 def test_without_the_corrections_the_receiver_holds_noise():
@@ -54,14 +54,14 @@ def test_without_the_corrections_the_receiver_holds_noise():
     sender, receiver = contexts(rig)
     data = codec.encode(VALUES, sender)
     codec.decode(data[:5] + bytes(len(data) - 5), receiver)
-    assert rig.terminals.counts["teleport_fidelity_sum"] / 5 == pytest.approx(0.5, abs=0.02)
+    assert rig.terminals.counts["teleport_fidelity"] == pytest.approx(0.5, abs=0.02)
 
 
 def test_intercepted_pairs_do_no_better_than_a_classical_channel():
     rig, codec = Rig(eavesdrop=1.0), Teleporting(FLOAT64, len(VALUES), 5000)
     sender, receiver = contexts(rig)
     codec.decode(codec.encode(VALUES, sender), receiver)
-    assert 0.5 < rig.terminals.counts["teleport_fidelity_sum"] / 5 < 2 / 3
+    assert 0.5 < rig.terminals.counts["teleport_fidelity"] < 2 / 3
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,9 @@ def test_only_the_receiver_can_measure():
         codec.decode(codec.encode(VALUES, sender), sender)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
-def test_a_value_with_no_bound_is_not_sent(value):
-    with pytest.raises(ValueError, match="Cannot teleport"):
-        Teleporting(FLOAT64, 1, 10).encode(np.array([value]), contexts(Rig(), 1)[0])
+def test_a_value_beyond_every_bound_is_not_sent():
+    with pytest.raises(OverflowError, match="Cannot teleport"):
+        Teleporting(FLOAT64, 1, 10).encode(np.array([1e300]), contexts(Rig(), 1)[0])
 
 
 @given(st.binary(max_size=40), st.integers(1, 8))

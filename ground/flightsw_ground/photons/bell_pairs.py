@@ -51,16 +51,12 @@ class Teleportation:
         ) / copies
         return share
 
-    def score(self, share_of_ones: Floats) -> dict[str, float]:
-        """Sums for the report. Only the emulator knows both what was sent and what was learnt."""
+    def score(self, share_of_ones: Floats) -> Floats:
+        """Qubits, and sums of fidelity and squared error. Only the emulator knows both ends' values."""
         overlaps = ((1 - 2 * share_of_ones) * bloch_vectors(self.angles)).sum(axis=1)
         sent = from_angles(self.angles, self.request.bound)
         learnt = from_angles(estimate_angles(share_of_ones), self.request.bound)
-        return {
-            "teleported_qubits": len(overlaps),
-            "teleport_fidelity_sum": float(np.sum((1 + overlaps) / 2)),
-            "teleport_squared_error_sum": float(np.sum((learnt - sent) ** 2)),
-        }
+        return np.array([len(overlaps), np.sum((1 + overlaps) / 2), np.sum((learnt - sent) ** 2)])
 
     def _inverted(self, corrections: bytes) -> Ints | int:
         """How many copies read the opposite way, for want of the right correction."""

@@ -6,7 +6,7 @@ constellation does, whichever end asked.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from math import inf
+from math import inf, sqrt
 
 import msgspec
 import numpy as np
@@ -53,8 +53,6 @@ class Terminals:
         eavesdrop_links: Sequence[tuple[str, str]] = (),
         teleporter: Teleporter = lambda *_: None,
     ) -> None:
-        self.counts: defaultdict[str, float] = defaultdict(float)
-        """What teleportation has cost and delivered so far."""
         self._settings = settings
         self._seed = seed
         self._beams = Beams(settings, sky)
@@ -67,7 +65,21 @@ class Terminals:
         self._exchange_counts: Counter[Ends] = Counter()
         self._teleportations: defaultdict[Ends, dict[int, Teleportation]] = defaultdict(dict)
         self._pairs_ready_ns: Counter[Ends] = Counter()
-        self._tickets = 0
+        self._tickets = self._pairs_spent = 0
+        self._scores = np.zeros(3)
+
+    @property
+    def counts(self) -> dict[str, float]:
+        """What teleportation has cost and delivered so far, for the summary."""
+        qubits, fidelity, squared_error = self._scores.tolist()
+        if not qubits:
+            return {"bell_pairs": self._pairs_spent} if self._pairs_spent else {}
+        return {
+            "bell_pairs": self._pairs_spent,
+            "teleported_qubits": int(qubits),
+            "teleport_fidelity": fidelity / qubits,
+            "teleport_rms_error": sqrt(squared_error / (2 * qubits)),
+        }
 
     def call(self, node: int, now_ns: int, request: bytes) -> bytes:
         """Answer one request. A refusal goes back as its reason."""
@@ -137,7 +149,7 @@ class Terminals:
             del held[next(iter(held))]
         making_ns = round(sent.pairs / self._settings.bell_pair_rate_hz * SECOND_NS)
         self._pairs_ready_ns[ends] = max(now_ns, self._pairs_ready_ns[ends]) + making_ns
-        self.counts["bell_pairs"] += sent.pairs
+        self._pairs_spent += sent.pairs
         return Teleported(sent.ticket, sent.corrections(), self._pairs_ready_ns[ends])
 
     def _measure(self, ends: Ends, request: Measure) -> Measured:
@@ -147,8 +159,7 @@ class Terminals:
         share_of_ones = sent.measure(request.corrections)
         if not sent.measured:  # A receiver that reset asks again, and reads the same record.
             sent.measured = True
-            for metric, amount in sent.score(share_of_ones).items():
-                self.counts[metric] += amount
+            self._scores += sent.score(share_of_ones)
         return Measured(share_of_ones.tobytes())
 
     def _intercepted(self, link: Ends) -> float:

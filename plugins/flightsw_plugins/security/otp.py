@@ -6,6 +6,7 @@ Poly1305 tag over the header and the ciphertext.
 
 from dataclasses import dataclass
 from hmac import compare_digest
+from math import ceil
 from typing import ClassVar, Self
 
 import numpy as np
@@ -29,6 +30,11 @@ class OneTimePad:
             raise InputError(
                 f'security.cipher = "otp" cannot use security.keys = "{mission.keys.name}": a pad stretched '
                 'from a short secret is not a one-time pad. Use "bb84" or "preshared" keys, or "aes-gcm".'
+            )
+        needed_kib = ceil(2 * self.key_bytes(mission.model_bytes) / 1024)
+        if not hasattr(mission.keys, "preloaded_bytes") and needed_kib > mission.settings.security.pool_kib:
+            raise InputError(
+                f"security.pool_kib is too small for the one-time pad of one model. Raise it to {needed_kib}."
             )
         return self
 

@@ -1,4 +1,4 @@
-"""One pass of Micius over Xinglong (Liao et al., Nature 549, 2017): 273 s, from 1,200 km to 645 km and back."""
+"""One pass of Micius over Xinglong (Liao et al., Nature 549, 2017): 273 s, at 645 to 1,200 km."""
 
 import math
 import tracemalloc

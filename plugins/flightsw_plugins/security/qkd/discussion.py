@@ -39,6 +39,7 @@ SPARE_HASH_BITS = ceil(log2(MAX_PASSES))  # The leader may try its key against t
 
 class Begin(Turn):
     tiles: int
+    collect_ns: int
     choices: bytes
 
 
@@ -79,12 +80,14 @@ class Half:
 class Leader(Half):
     round_trips = 0
 
-    async def sift(self, tiles: int) -> Floats:
+    async def sift(self, tiles: int, collect_ns: int) -> Floats:
         talk = self.talk
         for tile in range(tiles):
             own = self.read(tile)
             choices = self.sifter.choices(own)
-            talk.say(Sift(talk.exchange, choices) if tile else Begin(talk.exchange, tiles, choices))
+            talk.say(
+                Sift(talk.exchange, choices) if tile else Begin(talk.exchange, tiles, collect_ns, choices)
+            )
             sifted = await talk.hear(Sifted, len(own.bits))
             self.sifter.compare(own, sifted.choices, sifted.tests)
             self.round_trips += 1

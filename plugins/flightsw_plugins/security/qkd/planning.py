@@ -12,6 +12,7 @@ import numpy as np
 from flightsw import SECOND_NS, Contact, Floats, Forecast, PhotonSource, binary_entropy
 from flightsw_plugins.security.qkd.sifting import key_tests_errors
 
+BRIEF_NS = 5 * SECOND_NS
 MOST_SIFTED_BITS = 1 << 20
 MOST_DETECTIONS = 1 << 24
 _ROUND_TRIPS = 60
@@ -50,14 +51,18 @@ class Plan:
         tally[..., 1, 1, :] += unlucky[..., None] * [-1, 1]
         self.safe_bits = secret_bits(tally, expected_leak(tally))
 
-    def choose(self, wanted_bits: int, contact: Contact, now_ns: int) -> tuple[int, bool]:
-        """A duration, or 0 if none gives key, and whether it is expected to give all that is wanted."""
+    def choose(self, wanted_bits: int, welcome_bits: int, contact: Contact, now_ns: int) -> tuple[int, bool]:
+        """A duration, or 0 if none gives key, and whether it is expected to give all that is wanted.
+
+        It goes on towards `welcome_bits` only while that keeps the exchange brief.
+        """
         traffic_bits = _BITS_A_DETECTION * self._detections + _BITS_A_PARITY * self._leak
         talk_ns = traffic_bits / min(contact.send_bps, contact.receive_bps) * SECOND_NS
         ends_ns = now_ns + self.durations_ns + talk_ns + _ROUND_TRIPS * 2 * contact.light_ns
         fits = (ends_ns < contact.end_ns) & (self._sifted <= MOST_SIFTED_BITS)
         fits &= self._detections <= MOST_DETECTIONS
         if (enough := fits & (self.safe_bits >= wanted_bits)).any():
-            return int(self.durations_ns[enough.argmax()]), True
+            better = enough & (self.safe_bits <= welcome_bits) & (self.durations_ns <= BRIEF_NS)
+            return int(self.durations_ns[better].max(initial=self.durations_ns[enough.argmax()])), True
         likely_bits = self.likely_bits * fits
         return int(self.durations_ns[likely_bits.argmax()]) if likely_bits.any() else 0, False

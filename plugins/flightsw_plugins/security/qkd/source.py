@@ -8,6 +8,7 @@ Nothing weaker ever takes its place.
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,17 +28,17 @@ from flightsw import (
     to_ns,
 )
 from flightsw_plugins.security.qkd.discussion import Begin, Follower, Leader
-from flightsw_plugins.security.qkd.planning import Plan, expected_leak
+from flightsw_plugins.security.qkd.planning import BRIEF_NS, Plan, expected_leak
 from flightsw_plugins.security.qkd.sifting import key_tests_errors
 from flightsw_plugins.security.talk import Talk
 
 ATTEMPTS = 3
-GLANCE_NS = 5 * SECOND_NS  # Most links need no more, and a short survey is quicker than one of a whole pass.
 MOST_DOUBLINGS = 4
 
 
 @dataclass(frozen=True)
 class Qkd(ABC):
+    uses_photons: ClassVar[bool] = True
     exchange_bits: int = option(512, "The least key that one exchange aims for.", ge=16, le=10**9)
     longest_exchange_s: float = option(
         600.0, "The longest that one exchange collects photons.", gt=0, le=86400
@@ -63,25 +64,21 @@ class Qkd(ABC):
         }
 
     async def establish(self, node: Node, pool: KeyPool) -> None:
-        # A link that keeps running dry asks for more each time, since a long exchange wastes less.
-        wanted_bytes = max(pool.wanted_bytes, self.exchange_bits // 8) << min(
-            pool.blocks_added, MOST_DOUBLINGS
-        )
-        wanted_bits = 8 * min(wanted_bytes, node.settings.security.pool_kib << 10)
         seen: dict[str, float] = {}
         for attempt in range(ATTEMPTS):
-            duration_ns, loss_db = self._plan(node, pool.peer, wanted_bits << attempt, seen.get("qber", 0))
+            duration_ns, loss_db = self._plan(node, pool, attempt, seen.get("qber", 0))
             if not duration_ns:
                 break
             seen = await self._lead(node, pool.peer, duration_ns, loss_db)
             if seen["key_bits"]:
                 return
         if seen:
-            raise NoKey(f"QKD aborted at a QBER of {seen['qber']:.1%}")
+            raise NoKey(f"QKD aborted at a QBER of {seen['qber']:.0%}, from an eavesdropper or noise")
         raise NoKey(f"too lossy or noisy for key in what is left of the contact ({loss_db:.0f} dB at best)")
 
     @on_message(Begin)
     async def follow(self, node: Node, begin: Begin) -> None:
+        node.count("qkd_s", begin.collect_ns / SECOND_NS)
         try:
             with suppress(NoKey):  # The leader reports it.
                 talk = Talk(node, begin.sender, begin.exchange)
@@ -90,13 +87,17 @@ class Qkd(ABC):
             node.count("messages_refused")
             node.event("message_refused", peer=begin.sender, reason=str(refusal))
 
-    def _plan(self, node: Node, peer: str, wanted_bits: int, seen_qber: float) -> tuple[int, float]:
-        contact, source = Talk(node, peer, 0).contact, self.source()
-        longest_ns = to_ns(self.longest_exchange_s)
-        for horizon_ns in sorted({min(GLANCE_NS, longest_ns), longest_ns}):
-            forecast = ask_terminal(node.device, Survey(peer, source, horizon_ns))
+    def _plan(self, node: Node, pool: KeyPool, attempt: int, seen_qber: float) -> tuple[int, float]:
+        contact, source = Talk(node, pool.peer, 0).contact, self.source()
+        pool_bits, longest_ns = 8 * 1024 * node.settings.security.pool_kib, to_ns(self.longest_exchange_s)
+        wanted_bits = min(max(8 * pool.wanted_bytes, self.exchange_bits) << attempt, pool_bits)
+        # A link that keeps running dry takes more each time, since a long exchange wastes less.
+        welcome_bits = min(wanted_bits << min(2 * pool.blocks_added, MOST_DOUBLINGS), pool_bits)
+        # Most links need only a brief exchange, and that is quicker to survey than a whole pass.
+        for horizon_ns in sorted({min(BRIEF_NS, longest_ns), longest_ns}):
+            forecast = ask_terminal(node.device, Survey(pool.peer, source, horizon_ns))
             plan = Plan(forecast, source, self.secret_bits, seen_qber)
-            duration_ns, enough = plan.choose(wanted_bits, contact, node.now_ns)
+            duration_ns, enough = plan.choose(wanted_bits, welcome_bits, contact, node.now_ns)
             if enough:
                 break
         return duration_ns, forecast.loss_db
@@ -105,9 +106,10 @@ class Qkd(ABC):
         source = self.source()
         collected = ask_terminal(node.device, Collect(peer, source, duration_ns))
         await node.sleep_until(collected.ready_ns)
+        node.count("qkd_s", duration_ns / SECOND_NS)
         leader = Leader(Talk(node, peer, collected.exchange), source, self.eps_correctness)
         try:
-            tally = await leader.sift(collected.tiles)
+            tally = await leader.sift(collected.tiles, duration_ns)
             found = self.findings(tally)
             leak, key_bytes = await self._distil(leader, tally, found)
         except Refused as refusal:
