@@ -175,7 +175,8 @@ def read_text(path: Path | str) -> str:
     try:
         with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", encoding="utf-8-sig") as file:
             oversized = Path(path).stat().st_size > MAX_TEXT_BYTES
-            text: str = "" if oversized else file.read(MAX_TEXT_BYTES + 1)
+            pieces = iter(lambda: file.read(2**20), "")  # A packed file's size says nothing of its text's.
+            text = "".join(islice(pieces, 0 if oversized else 1 + (MAX_TEXT_BYTES >> 20)))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}. Check the path.") from None
     except UnicodeDecodeError:

@@ -3,6 +3,8 @@
 import io
 import sqlite3
 import tomllib
+import zlib
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
 from os import PathLike
@@ -56,15 +58,25 @@ class Run:
         """What each satellite did and used. Empty if the run was cut short."""
         return list(self.document("satellites"))
 
-    def events(self, *names: str) -> list[dict[str, Any]]:
+    @cached_property
+    def event_counts(self) -> dict[str, int]:
+        return dict(self._query("SELECT name, count(*) FROM events GROUP BY name"))
+
+    def events(self, *names: str, limit: int | None = None) -> list[dict[str, Any]]:
         """The events with these names, or all, in order: `time_s`, `node`, `event` and their own fields."""
         where = f"WHERE name IN ({', '.join('?' * len(names))})" if names else ""
         return [
             {**msgspec.json.decode(fields), "time_s": time_ns / SECOND_NS, "node": node, "event": name}
             for time_ns, node, name, fields in self._query(
-                f"SELECT * FROM events {where} ORDER BY rowid", *names
+                f"SELECT * FROM events {where} ORDER BY rowid LIMIT ?", *names, -1 if limit is None else limit
             )
         ]
+
+    def log(self, name: str) -> Iterator[Any]:
+        """The records of a log in order, read a chunk at a time."""
+        for (rowid,) in self._query("SELECT rowid FROM logs WHERE name = ? ORDER BY rowid", name):
+            [(chunk,)] = self._query("SELECT chunk FROM logs WHERE rowid = ?", rowid)
+            yield from msgspec.msgpack.decode(zlib.decompress(chunk))
 
     def document(self, name: str) -> Any:
         """One of the archive's JSON documents; None if it has none of that name."""

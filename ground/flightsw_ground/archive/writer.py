@@ -4,6 +4,7 @@ whole after a kill or a full disk at any moment.
 
 import io
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from flightsw_ground.archive.folder import check_free
 from flightsw_ground.archive.layout import ARCHIVE, DERIVED, SCHEMA
 
 _encode = msgspec.json.Encoder(enc_hook=plain).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=plain).encode
 _BUFFERED_EVENTS = 50_000
 
 
@@ -26,6 +28,7 @@ class ArchiveWriter:
         self.folder = folder
         self._events: list[tuple[int, str, str, str]] = []
         self._rounds: list[tuple[int, str, bytes]] = []
+        self._logs: dict[str, list[object]] = {}
         self._overwrite = overwrite
         self._database = sqlite3.connect(":memory:")
         try:
@@ -57,6 +60,13 @@ class ArchiveWriter:
         if len(self._events) >= _BUFFERED_EVENTS:
             self.commit()
 
+    def log(self, name: str, record: object) -> None:
+        """Append to a log: records too many and too small for a row each, such as frame headers."""
+        records = self._logs.setdefault(name, [])
+        records.append(record)
+        if len(records) >= _BUFFERED_EVENTS:
+            self.commit()
+
     def add_round(self, row: dict[str, Any], parameters: bytes) -> None:
         self._rounds.append((row["round"], _encode(row).decode(), parameters))
 
@@ -64,9 +74,11 @@ class ArchiveWriter:
         with self._transaction() as database:
             database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", self._events)
             database.executemany("INSERT OR REPLACE INTO rounds VALUES (?, ?, ?)", self._rounds)
+            chunks = [(name, zlib.compress(_pack(records), 1)) for name, records in self._logs.items()]
+            database.executemany("INSERT INTO logs VALUES (?, ?)", chunks)
             rows = [(name, _encode(document).decode()) for name, document in documents.items()]
             database.executemany("INSERT OR REPLACE INTO documents VALUES (?, ?)", rows)
-        self._events, self._rounds = [], []
+        self._events, self._rounds, self._logs = [], [], {}
 
     def close(self) -> None:
         self._database.close()

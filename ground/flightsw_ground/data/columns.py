@@ -22,7 +22,7 @@ from flightsw_ground.tables import MISSING, Table, fold, is_number, listed
 
 MAX_CATEGORIES = 64
 _SAMPLE_ROWS = 40
-_DRESSED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*[^\d]{0,8}")  # such as 12 m, $5, 40% or (1.5)
+_DRESSED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d,' ]*(\.\d+)?\D{0,8}")  # such as 12 m, $5, 40% or (1.5)
 _ROW_NUMBER_NAMES = ("#", "id", "idx", "index", "no", "nr", "row", "rowid", "rownames", "unnamed0")
 
 
