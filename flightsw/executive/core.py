@@ -1,13 +1,13 @@
 """What all parts of one node share: who it is, the time, the store, and what this step has to report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from time import thread_time_ns
 from typing import Any
 
 import msgspec
 
-from flightsw.executive.store import Store
+from flightsw.executive.store import State, Store
 from flightsw.link.bundles import Bundle
 from flightsw.mission import Mission, Provision
 from flightsw.plan import GROUND
@@ -59,10 +59,15 @@ class Core:
         self.meter = Meter()
         self.events: list[Event] = []
         self.counts: dict[str, float] = {}
+        self.tally: Counter[str] = Counter()
+        """Events since boot, by name."""
+        self.parameters = State(store, "parameter/")
+        """What commands have set."""
         self.wants_reset = False
 
     def event(self, name: str, /, **fields: Any) -> None:
         self.events.append(Event(name, fields))
+        self.tally[name] += 1
 
     def count(self, metric: str, amount: float = 1) -> None:
         self.counts[metric] = self.counts.get(metric, 0) + amount

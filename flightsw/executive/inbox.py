@@ -40,7 +40,7 @@ class Inbox:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._unclaimed: dict[int, list[Letter]] = {}
-        self._windows: dict[int, ReplayWindow] = {}
+        self._windows: dict[str, ReplayWindow] = {}
         self.depth = 0
 
     def restore(self) -> list[Letter]:
@@ -51,10 +51,10 @@ class Inbox:
         """False for a bundle that has arrived before, by this route or another."""
         if bundle.carriage is Carriage.LINK:
             return True
-        store, key = self._core.store, f"seen/{bundle.source}"
-        if bundle.source not in self._windows:
-            self._windows[bundle.source] = store.load(key, ReplayWindow) or ReplayWindow()
-        window = self._windows[bundle.source]
+        store, key = self._core.store, f"seen/{bundle.carriage:d}/{bundle.source}"
+        if key not in self._windows:
+            self._windows[key] = store.load(key, ReplayWindow) or ReplayWindow()
+        window = self._windows[key]
         if not window.is_new(bundle.sequence):
             if bundle.sequence <= window.closed:
                 self._core.drop(bundle, "late")

@@ -107,6 +107,11 @@ class Node:
             self.finish()
         return Model(model.parameters, round_number=round_number)
 
+    def adopt(self, model: Model, round_number: int) -> Model:
+        """As `publish`, but for a model that a node keeps as its own, and that is not scored."""
+        self.event("model_adopted", round_number=round_number, updates=list(model.updates))
+        return Model(model.parameters, round_number=round_number)
+
     def finish(self, reason: str = "rounds") -> None:
         """End the mission. The reason becomes the summary's `stop_reason`."""
         self.event("mission_finished", reason=reason)

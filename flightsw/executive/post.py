@@ -46,7 +46,8 @@ class Post:
             raise ValueError(f"There is no node named {destination!r}")
         sequence = 0
         if message.carriage is not Carriage.LINK:
-            sequence = core.store.next_number(f"sent/{destination}")
+            # Each carriage counts apart, so that telemetry never shifts a model's id or its codec's stream.
+            sequence = core.store.next_number(f"sent/{message.carriage:d}/{destination}")
         elif destination != core.name:
             contact = plan.next_contact(core.name, destination, core.now_ns)
             expires_ns = min(expires_ns, contact.end_ns if contact else core.now_ns)

@@ -141,20 +141,17 @@ class Custody:
         reviews_ns = [self._review_ns, bundle.expires_ns, self._plan.next_change_ns(core.name, now_ns)]
         if held.ready_ns > now_ns:
             reviews_ns.append(held.ready_ns)
-        elif not self._under_way(held):
+        elif held.link is None or not self._reaches(held.link.peer, bundle.carriage):
             self._choose_link(held)
             if held.link is None:
                 reviews_ns.append(now_ns + self._retry_ns)
             reviews_ns += [until_ms * MILLISECOND_NS for _, _, until_ms in bundle.avoid]
         self._review_ns = min(reviews_ns)
 
-    def _under_way(self, held: Held) -> bool:
-        link, now_ns = held.link, self._core.now_ns
-        return (
-            link is not None
-            and link.peer in self._plan.open(self._core.name, now_ns)
-            and link.paused_until_ns(held.bundle.carriage) <= now_ns
-        )
+    def _reaches(self, peer: str, carriage: Carriage) -> bool:
+        now_ns = self._core.now_ns
+        is_open = peer in self._plan.open(self._core.name, now_ns)
+        return is_open and self.link(peer).paused_until_ns(carriage) <= now_ns
 
     def _choose_link(self, held: Held) -> None:
         """Move a bundle to the router's choice. With no choice, a transfer that has begun is kept."""
@@ -168,7 +165,9 @@ class Custody:
             bundle.avoid = [entry for entry in others + own if entry[2] * MILLISECOND_NS > core.now_ns]
         source, destination = names[bundle.source], names[bundle.destination]
         peer: str | None = destination
-        if bundle.carriage is not Carriage.LINK:
+        # Commands and telemetry need no router while their destination is in sight, so they outlive its bugs.
+        in_sight = bundle.carriage is Carriage.SERVICE and self._reaches(destination, bundle.carriage)
+        if bundle.carriage is not Carriage.LINK and not in_sight:
             avoid = frozenset((names[x], names[y]) for a, b, _ in bundle.avoid for x, y in ((a, b), (b, a)))
             with core.meter("router"):
                 peer = self._next_hop(

@@ -4,9 +4,9 @@ import re
 import sys
 
 import pytest
-from support import SMALL, as_arguments, assert_accounted, flightsw, fly, write_plugin
 
 from flightsw_ground import InputError, MissionFailed
+from support import SMALL, as_arguments, assert_accounted, flightsw, fly, write_plugin
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets are enforced on Linux only")
 

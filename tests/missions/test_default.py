@@ -5,10 +5,10 @@ import json
 import os
 
 import pytest
-from support import as_arguments, assert_accounted, flightsw
 
 import flightsw_ground
 from flightsw_ground import Run
+from support import as_arguments, assert_accounted, flightsw
 
 SHORT = {"training.rounds": 3, "links.frame_loss": 0.1}
 

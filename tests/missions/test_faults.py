@@ -1,9 +1,9 @@
 """Faults that the scenario injects. None fails the run, and every update is still accounted for."""
 
 import pytest
-from support import assert_accounted, fly
 
 from flightsw_ground import MissionFailed
+from support import assert_accounted, fly
 
 STEADY = {"links.always_connected": True, "security.keys": "preshared", "compute.flops": 1e6}
 

@@ -9,9 +9,9 @@ import time
 
 import psutil
 import pytest
-from support import SMALL, as_arguments, command, flightsw, fly, write_plugin
 
 from flightsw_ground import Run
+from support import SMALL, as_arguments, command, flightsw, fly, write_plugin
 
 PROCESSES = SMALL | {"runtime.isolation": "process"}
 ENDLESS = PROCESSES | {"training.rounds": 100_000, "training.round_s": 0}

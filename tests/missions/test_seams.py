@@ -1,9 +1,9 @@
 """The hard seams of the executive, each proved by a small plugin on the public API."""
 
 import pytest
-from support import assert_accounted, fly, write_plugin
 
 import flightsw_ground
+from support import assert_accounted, fly, write_plugin
 
 PRELUDE = """
 from dataclasses import dataclass

@@ -2,12 +2,12 @@ import subprocess
 from datetime import UTC, datetime
 
 import pytest
-from support import flightsw, write_plugin
 
 import flightsw_ground
 from flightsw import InputError
 from flightsw_ground.scenario.layers import builtin_names, parse_assignments
 from flightsw_ground.scenario.loading import load
+from support import flightsw, write_plugin
 
 
 def loaded(*assignments, scenario="default", **arguments):

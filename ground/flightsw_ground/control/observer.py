@@ -54,6 +54,7 @@ class Observer:
         self._on_round = on_round
         self._proven: set[Culprit] = set()
         self._round_starts_ns: dict[int, int] = {}
+        self._adopted: list[dict[str, Any]] = []
         self._published_ns = 0
         self._communicated_s = 0.0
 
@@ -75,6 +76,8 @@ class Observer:
                 self._round_starts_ns[fields["round_number"]] = self.now_ns
             case "model_published" if parameters is not None:
                 self._close_round(index, fields["round_number"], parameters, fields["updates"])
+            case "model_adopted":
+                self._adopted += self.ledger.aggregate(fields["updates"])
             case "mission_finished":
                 self.stop_reason = fields["reason"]
             case "link_keyless":
@@ -105,7 +108,8 @@ class Observer:
 
     def _close_round(self, index: int, number: int, parameters: bytes, updates: list[int]) -> None:
         self.parameters = np.frombuffer(parameters)
-        fresh, totals = self.ledger.aggregate(updates), self.usage.totals
+        fresh, totals = self._adopted + self.ledger.aggregate(updates), self.usage.totals
+        self._adopted = []
         earlier = self.rounds.get(number, {})
         start_s = earlier.get("start_s", self._round_starts_ns.pop(number, self._published_ns) / SECOND_NS)
         row: dict[str, Any] = {

@@ -1,0 +1,95 @@
+"""The test bench that conformance checks run on: one plugin, in a small mission on a small table."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from flightsw import stream
+from flightsw_ground.archive.run import Run
+from flightsw_ground.authoring.catalogue import choice
+from flightsw_ground.control.flying import run
+from flightsw_ground.control.preparation import Flight, prepare_flight
+from flightsw_ground.scenario.loading import load
+from flightsw_ground.scenario.plugins import find_plugins
+from flightsw_ground.tables import write_csv
+
+# One plane of twelve: every satellite always sees the two beside it, so a ring closes too.
+_MISSION = {
+    "constellation.walker": "53:12/1/0",
+    "duration_s": 7200,
+    "training.rounds": 3,
+    "training.steps": 3,
+}
+# Simulators and hardware are slow, so they get the papers' small circuit and one short training.
+_BACKEND_MISSION = {
+    "constellation.walker": "53:1/1/0",
+    "links.always_connected": True,
+    "model.circuit": "zz-real-amplitudes",
+    "data.test_fraction": 0.9,
+    "training.rounds": 1,
+    "training.steps": 1,
+    "training.optimizer": "spsa",
+    "qpu.evaluation_rows": 4,
+}
+
+
+class Nonconforming(AssertionError):
+    """A plugin broke its contract."""
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Nonconforming(complaint)
+
+
+class Bench:
+    def __init__(
+        self, kind: str, name: str, plugins: Sequence[object], overrides: Mapping[str, Any], folder: Path
+    ) -> None:
+        self.kind, self.name = kind, name
+        self._plugins = plugins
+        self._folder = folder
+        self._runs = count()
+        self._scenario = _MISSION | {
+            "data.source": _write_table(folder / "blobs.csv"),
+            "security.keys": "preshared",
+        }
+        if kind == "backend":
+            self._scenario |= _BACKEND_MISSION
+        if kind == "router":
+            modes = find_plugins(plugins).classes["mode"].values()
+            self._scenario |= next((choice("mode", m.name) for m in modes if m.default_router == name), {})
+        self._overrides = choice(kind, name) | dict(overrides)
+
+    @cached_property
+    def flight(self) -> Flight:
+        return prepare_flight(load(self._scenario, self._overrides, plugins=self._plugins))
+
+    @property
+    def plugin(self) -> Any:
+        setup = self.flight.setup
+        return setup.plugins.get(self.kind) or next(each for each in setup.services if each.name == self.name)
+
+    @cached_property
+    def in_processes(self) -> Run:
+        return self.fly({"runtime.isolation": "process"})
+
+    def fly(self, settings: Mapping[str, Any], *plugins: object) -> Run:
+        overrides = {**self._overrides, "runtime.isolation": "inline", **settings}
+        folder = self._folder / f"run-{next(self._runs)}"
+        return run(self._scenario, overrides, out=folder, plugins=[*self._plugins, *plugins])
+
+
+def _write_table(path: Path) -> Path:
+    """Three classes that overlap a little."""
+    rng = stream(0, "conformance")
+    labels = rng.integers(3, size=300)
+    features = 2 * rng.normal(size=(3, 4))[labels] + rng.normal(size=(300, 4))
+    write_csv(
+        path,
+        ["a", "b", "c", "d", "label"],
+        [[*x, y] for x, y in zip(features.tolist(), labels.tolist(), strict=True)],
+    )
+    return path

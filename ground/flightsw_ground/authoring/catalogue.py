@@ -1,0 +1,50 @@
+"""What is installed: each plugin's kind, origin and options."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from inspect import getdoc
+from typing import Any
+
+from flightsw import InputError
+from flightsw.hookspecs import KINDS
+from flightsw.registry import CLASS_HOOKS
+from flightsw_ground.scenario.layers import suggest
+from flightsw_ground.scenario.plugins import find_plugins
+
+_OWN_PACKAGES = ("flightsw", "flightsw_plugins", "flightsw_hil")
+_OTHER_NAMES = {"key-source": "keys", "optimiser": "optimizer", "routing": "router", "training": "mode"}
+
+
+def kind_named(word: str) -> str:
+    """A kind, also by the name of its hook or another name that it goes by."""
+    spellings = {hook.replace("_", "-").removesuffix("s"): kind for kind, hook in CLASS_HOOKS.items()}
+    word = word.lower().replace("_", "-")
+    kind = (spellings | _OTHER_NAMES).get(word, word)
+    if kind not in CLASS_HOOKS:
+        raise InputError(f"{word!r} is not a kind of plugin. {suggest(word, list(CLASS_HOOKS))}")
+    return kind
+
+
+def choice(kind: str, name: str) -> dict[str, Any]:
+    """The setting that picks a plugin. A service needs none."""
+    return {f"{KINDS[kind].table}.{KINDS[kind].key}": name} if kind in KINDS else {}
+
+
+def list_plugins(plugins: Iterable[object] = ()) -> list[dict[str, Any]]:
+    """A row for each plugin class that is installed, or that `plugins` add."""
+    registry = find_plugins(plugins)
+    return [
+        {
+            "kind": kind,
+            "name": name,
+            "origin": registry.origins[cls],
+            "built_in": registry.origins[cls].partition(".")[0] in _OWN_PACKAGES,
+            "summary": (getdoc(cls) or "").partition("\n")[0],
+            "options": {
+                f"{KINDS[kind].table if kind in KINDS else name}.{field.name}": field.default
+                for field in fields(cls)
+            },
+        }
+        for kind, classes in registry.classes.items()
+        for name, cls in sorted(classes.items())
+    ]

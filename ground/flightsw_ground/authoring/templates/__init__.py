@@ -1,0 +1,1 @@
+"""A working plugin of each kind. `flightsw plugins new` copies one, under a name of its own."""

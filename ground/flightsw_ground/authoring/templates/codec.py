@@ -1,0 +1,33 @@
+"""A codec: it sends how far each parameter has moved from the initial model, which both ends have."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from flightsw import CodecContext, Floats, Refused, hookimpl, option
+
+
+@dataclass(frozen=True)
+class Example:
+    """Whole steps from the initial model, in 16 bits."""
+
+    name: ClassVar[str] = "example"
+
+    step: float = option(0.001, "The resolution.", gt=0)
+
+    def encode(self, values: Floats, context: CodecContext) -> bytes:
+        steps = np.rint((values - context.initial) / self.step)
+        if not np.abs(steps).max() < 2**15:
+            raise OverflowError("a parameter has moved too far for 16 bits; raise payload.step")
+        return steps.astype(">i2").tobytes()
+
+    def decode(self, data: bytes, context: CodecContext) -> Floats:
+        if len(data) != 2 * context.size:
+            raise Refused("wrong length")
+        return context.initial + self.step * np.frombuffer(data, ">i2").astype(np.float64)
+
+
+@hookimpl
+def codecs() -> list[type[Example]]:
+    return [Example]

@@ -1,0 +1,97 @@
+import pytest
+
+from flightsw.registry import CLASS_HOOKS
+from flightsw_ground import InputError
+from flightsw_ground.authoring.catalogue import list_plugins
+from flightsw_ground.authoring.conformance import check_plugin
+from flightsw_ground.authoring.scaffold import new_plugin
+from support import flightsw, write_plugin
+
+# IBM's backend cannot fly without an account; it has its own tests, against a stand-in.
+BUILT_IN = [(row["kind"], row["name"]) for row in list_plugins() if row["built_in"] and row["name"] != "ibm"]
+TABLE = "satellite,x,label\n" + "".join(f"SAT-1-{row % 9 + 1:02},{row},{row // 100}\n" for row in range(200))
+QASM = """OPENQASM 3.0; include "stdgates.inc";
+input float x0; input float x1; input float w0; input float w1;
+qubit[2] q; ry(x0) q[0]; ry(x1) q[1]; cx q[0], q[1]; ry(w0) q[0]; ry(w1) q[1];
+"""
+
+
+@pytest.mark.parametrize(("kind", "name"), BUILT_IN)
+def test_the_built_ins_conform(conformance, tmp_path, kind, name):
+    needs = {
+        "file": {"model.file": write_plugin(tmp_path, QASM, "own.qasm")},
+        "column": {"data.source": write_plugin(tmp_path, TABLE, "own.csv"), "data.column": "satellite"},
+        "qiskit-ml": {"training.optimizer": "cobyla"},
+    }
+    conformance(kind, name, needs.get(name))
+
+
+def scaffolded(folder, kind):
+    [module] = new_plugin(kind, "my-idea", folder / "package").glob("flightsw_*.py")
+    return module
+
+
+@pytest.mark.parametrize("kind", CLASS_HOOKS)
+def test_a_new_plugin_of_every_kind_conforms(conformance, tmp_path, kind):
+    conformance(kind, "my-idea", plugins=[scaffolded(tmp_path, kind)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "sound", "broken", "check"),
+    [
+        ("cipher", ", header)", ", b'')", "round trips and refuses tampering"),
+        ("codec", 'raise Refused("wrong length")', "pass", "round trips and refuses garbage"),
+        (
+            "keys",
+            "private.exchange(X25519PublicKey.from_public_bytes(public))",
+            "b'seed'",
+            "makes secret keys",
+        ),
+        ("optimizer", "return steps *", "return", "descends within its declared cost"),
+        ("optimizer", "point -= ", "point -= np.random.rand() * ", "is deterministic"),
+        ("aggregator", "np.average(parameters,", "np.average(parameters * 1.01,", "leaves agreement alone"),
+        ("router", "tuple(members)", "(primary, *members)", "assigns nobody twice"),
+        ("mode", "in replies]", "in replies[:1]]", "survives lossy links and resets"),
+        (
+            "service",
+            "satellite.count(",
+            "bytearray(1 << 26) and satellite.count(",
+            "flies within the budgets",
+        ),
+        ("partition", "option(1.0, ", "1.0  # ", "declares its options"),
+    ],
+)
+def test_each_check_catches_a_plugin_that_breaks_it(tmp_path, kind, sound, broken, check):
+    module = scaffolded(tmp_path, kind)
+    assert sound in module.read_text()
+    module.write_text(module.read_text().replace(sound, broken))
+    assert check_plugin(kind, "my-idea", plugins=[module])[check]
+
+
+def test_the_command_lists_and_checks_a_file_and_its_status_says_how_it_went(tmp_path):
+    assert flightsw("plugins", "new", "optimiser", "sign", cwd=tmp_path).returncode == 0
+    module = tmp_path / "sign" / "flightsw_sign_optimizer.py"
+    listed = flightsw("plugins", "list", "--plugin", module).stdout
+    assert f"optimizer sign  ({module})" in listed
+    assert "training.step_size = 0.01" in listed
+    passed = flightsw("plugins", "check", "--plugin", module)
+    assert (passed.returncode, passed.stdout.count(": ok")) == (0, 5)
+    failed = flightsw("plugins", "check", "sign", "--plugin", module, "--set", "training.step_size=30")
+    assert (failed.returncode, failed.stdout.count("FAILED")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "message"),
+    [("codek", "x", "Did you mean codec"), ("codec", "../x", "cannot name"), ("codec", "float32", "already")],
+)
+def test_a_bad_kind_or_name_writes_nothing(tmp_path, kind, name, message):
+    with pytest.raises(InputError, match=message):
+        new_plugin(kind, name, tmp_path / "package")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_with_files_in_it_is_left_alone(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(InputError, match="not an empty folder"):
+        new_plugin("codec", "x", tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"

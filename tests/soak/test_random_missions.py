@@ -1,0 +1,8 @@
+import pytest
+
+from random_missions import check_invariants
+
+
+@pytest.mark.parametrize("seed", range(500))
+def test_invariants(tmp_path, seed):
+    check_invariants(tmp_path, seed)
