@@ -70,7 +70,7 @@ class Teleporting:
         if wrapped.size_bytes > _MOST_BYTES:
             raise InputError(
                 f"Teleporting {count} parameters takes {wrapped.size_bytes:,} bytes of corrections, and a "
-                f"message has room for {_MOST_BYTES:,}. Lower security.teleport_copies or teleport_parameters."
+                f"message holds {_MOST_BYTES:,}. Lower security.teleport_copies, or teleport fewer."
             )
         return wrapped if count else codec
 

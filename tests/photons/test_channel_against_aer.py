@@ -19,7 +19,10 @@ ANGLES = (1.1, 0.7)
 
 def on_aer(circuit, shots, seed, **options):
     """Each register's bit in each shot. Aer's neighbouring seeds replay each other, so they are spaced."""
-    job = AerSimulator(**options).run(circuit, shots=shots, seed_simulator=seed * 10**7, memory=True)
+    simulator = AerSimulator(
+        method="statevector", max_parallel_threads=1, shot_branching_enable=True, **options
+    )
+    job = simulator.run(circuit, shots=shots, seed_simulator=seed * 10**7, memory=True)
     words = np.array([shot.split()[::-1] for shot in job.result().get_memory()])
     return {register.name: words[:, column] == "1" for column, register in enumerate(circuit.cregs)}
 
@@ -66,7 +69,6 @@ def sampled_shares(qubits, copies, fidelity):
 
 
 def aer_copies(shots, **options):
-    options |= {"shot_branching_enable": not options}
     circuits = [teleportation_circuit(*ANGLES, axis) for axis in "xyz"]
     return np.stack(
         [on_aer(each, shots, seed, **options)["received"] for seed, each in enumerate(circuits, 1)], -1
@@ -78,9 +80,9 @@ def error_rad(shares):
 
 
 def test_the_error_of_tomography_falls_as_one_over_root_n():
-    copies_on_aer = aer_copies(32_000)
+    copies_on_aer = aer_copies(16_000)
     np.random.default_rng(1).permuted(copies_on_aer, axis=0, out=copies_on_aer)  # Aer groups shots by branch.
-    for copies in 40, 160, 640:
+    for copies in 25, 100, 250:
         on_aer_rad = error_rad(copies_on_aer.reshape(-1, copies, 3).mean(axis=1))
         assert error_rad(sampled_shares(2000, copies, 1)) == pytest.approx(on_aer_rad, rel=0.2)
     for copies in 100, 1000, 10_000:

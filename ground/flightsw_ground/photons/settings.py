@@ -44,7 +44,7 @@ class _Terminals:
     def transmittance(self, range_km: Floats, elevation_deg: Floats | None) -> Floats:
         beam_m = self.divergence_urad * 1e-3 * range_km
         caught = -np.expm1(-2 * (self.aperture_m / beam_m) ** 2)  # A Gaussian beam on a round aperture.
-        air_mass = 0.0
+        air_mass = np.zeros_like(caught)
         if elevation_deg is not None:
             air_mass = 1 / np.sin(np.radians(np.maximum(elevation_deg, LOWEST_ELEVATION_DEG)))
         loss_db = self.pointing_loss_db + self.zenith_loss_db * air_mass

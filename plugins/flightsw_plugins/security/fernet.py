@@ -29,10 +29,11 @@ class Fernet:
     def open(self, key: bytes, nonce: int, header: bytes, sealed: bytes) -> bytes:
         try:
             contents = fernet.Fernet(urlsafe_b64encode(key)).decrypt(sealed)
+            # Base64 has several spellings of one token, and only the one that was sent is unchanged.
+            respelt = urlsafe_b64encode(urlsafe_b64decode(sealed)) != sealed
         except (fernet.InvalidToken, ValueError) as error:
             raise Refused("forged or damaged") from error
         binding = header + nonce.to_bytes(8)
-        # Base64 has several spellings of one token, and only the one that was sent is unchanged.
-        if not contents.startswith(binding) or urlsafe_b64encode(urlsafe_b64decode(sealed)) != sealed:
+        if respelt or not contents.startswith(binding):
             raise Refused("forged or damaged")
         return contents[len(binding) :]

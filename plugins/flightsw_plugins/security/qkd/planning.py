@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from flightsw import SECOND_NS, Contact, Floats, Forecast, PhotonSource, binary_entropy
+from flightsw import GROUND, SECOND_NS, Contact, Floats, Forecast, Node, PhotonSource, binary_entropy
 from flightsw_plugins.security.qkd.sifting import key_tests_errors
 
 BRIEF_NS = 5 * SECOND_NS
@@ -19,6 +19,10 @@ _ROUND_TRIPS = 60
 _BITS_A_DETECTION = 6  # Choices and test bits, with framing and pauses for acknowledgements.
 _BITS_A_PARITY = 48
 _LUCK_SIGMAS = 1.5
+# Memory: the leader's peak, measured, and what a satellite needs besides.
+_BYTES_A_BIT = 5
+_BYTES_A_PARITY = 32
+_RESERVED_MIB = 46
 
 
 def expected_leak(tally: Floats) -> Floats:
@@ -26,6 +30,12 @@ def expected_leak(tally: Floats) -> Floats:
     key, tests, errors = (counts.sum(axis=-1) for counts in key_tests_errors(tally))
     leak: Floats = 1.16 * key * binary_entropy(errors / np.maximum(tests, 1)) + 64
     return leak
+
+
+def _room_bytes(node: Node, peer: str) -> int:
+    """One link's share of the memory at the busier end, since all its links may make key at once."""
+    links = max(len(node.plan.open(end, node.now_ns)) for end in (node.name, peer) if end != GROUND)
+    return (max(node.settings.budgets.memory_mib - _RESERVED_MIB, 2) << 20) // links
 
 
 class Plan:
@@ -51,16 +61,17 @@ class Plan:
         tally[..., 1, 1, :] += unlucky[..., None] * [-1, 1]
         self.safe_bits = secret_bits(tally, expected_leak(tally))
 
-    def choose(self, wanted_bits: int, welcome_bits: int, contact: Contact, now_ns: int) -> tuple[int, bool]:
+    def choose(self, wanted_bits: int, welcome_bits: int, node: Node, contact: Contact) -> tuple[int, bool]:
         """A duration, or 0 if none gives key, and whether it is expected to give all that is wanted.
 
         It goes on towards `welcome_bits` only while that keeps the exchange brief.
         """
         traffic_bits = _BITS_A_DETECTION * self._detections + _BITS_A_PARITY * self._leak
         talk_ns = traffic_bits / min(contact.send_bps, contact.receive_bps) * SECOND_NS
-        ends_ns = now_ns + self.durations_ns + talk_ns + _ROUND_TRIPS * 2 * contact.light_ns
+        ends_ns = node.now_ns + self.durations_ns + talk_ns + _ROUND_TRIPS * 2 * contact.light_ns
         fits = (ends_ns < contact.end_ns) & (self._sifted <= MOST_SIFTED_BITS)
         fits &= self._detections <= MOST_DETECTIONS
+        fits &= _BYTES_A_BIT * self._sifted + _BYTES_A_PARITY * self._leak <= _room_bytes(node, contact.peer)
         if (enough := fits & (self.safe_bits >= wanted_bits)).any():
             better = enough & (self.safe_bits <= welcome_bits) & (self.durations_ns <= BRIEF_NS)
             return int(self.durations_ns[better].max(initial=self.durations_ns[enough.argmax()])), True

@@ -97,7 +97,7 @@ class Qkd(ABC):
         for horizon_ns in sorted({min(BRIEF_NS, longest_ns), longest_ns}):
             forecast = ask_terminal(node.device, Survey(pool.peer, source, horizon_ns))
             plan = Plan(forecast, source, self.secret_bits, seen_qber)
-            duration_ns, enough = plan.choose(wanted_bits, welcome_bits, contact, node.now_ns)
+            duration_ns, enough = plan.choose(wanted_bits, welcome_bits, node, contact)
             if enough:
                 break
         return duration_ns, forecast.loss_db

@@ -56,4 +56,5 @@ def _convolve(matrix: Bits, vector: Bits, length: int) -> Bits:
             lanes = (sums + 0.5).astype(np.int64)
             upper ^= lanes.astype(np.uint8)
             lower ^= (lanes >> _LANE_BITS).astype(np.uint8)
-    return product.ravel()[:length] & 1
+    product &= 1
+    return product.ravel()[:length]
