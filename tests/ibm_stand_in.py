@@ -24,6 +24,19 @@ INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/0000:stand-in::"
 SNAPSHOTS = Path(find_spec("qiskit_ibm_runtime").origin).parent / "fake_provider" / "backends"
 QUEUE_LENGTHS = {"ibm_manila": 3, "ibm_lima": 40}
 
+SHORT_MISSION = [
+    "ibm-open",
+    "--set=training.rounds=2",
+    "--set=qpu.rounds=[2]",
+    "--set=qpu.steps=2",
+    '--set=qpu.uses=["training", "evaluation"]',
+    "--set=qpu.evaluation_rows=10",
+    "--set=training.batch_size=4",
+    "--set=security.keys=preshared",
+    "--set=runtime.isolation=inline",
+]
+"""Three jobs: two steps of one training, and the evaluation."""
+
 GUARD = """
 import sys
 
@@ -99,6 +112,14 @@ class StandIn(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """A client that was killed leaves a broken pipe."""
+
+    def enter(self, monkeypatch):
+        """Give `environment()` to every process that starts from now on."""
+        environment = self.environment()
+        for name in os.environ.keys() - environment.keys():
+            monkeypatch.delenv(name)
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
 
     def environment(self):
         url = f"http://127.0.0.1:{self.server_port}"
@@ -269,3 +290,19 @@ def execute(request):
         semantic_role=model.quantum_program.semantic_role,
     )
     return answer.model_dump_json(), int(np.prod(result.data.shape)) * program.shots
+
+
+def leaks(server, folder, *outputs):
+    """Whichever of the outputs, and of the files in the folder and the stand-in's home, holds a credential."""
+    files = [path for root in (folder, server.home) for path in root.rglob("*") if path.is_file()]
+    texts = {path: path.read_bytes().decode("latin-1") for path in files} | {text: text for text in outputs}
+    secrets = (API_KEY, server.access_token, INSTANCE)
+    return [place for place, text in texts.items() if any(secret in text for secret in secrets)]
+
+
+def wait_for(condition, process=None):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

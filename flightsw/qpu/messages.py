@@ -5,7 +5,7 @@ docstring names. The process remembers its device and its transpiled circuits. W
 outlive a crash is the ground's to remember.
 """
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -41,7 +41,7 @@ class Load(Request, frozen=True):
 
     sources: tuple[PluginSource, ...]
     backend: str
-    options: bytes
+    options: dict[str, Any]
     model: bytes
     circuits: list[str]
 

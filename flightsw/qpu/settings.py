@@ -23,7 +23,12 @@ class QpuSettings:
     steps: int | None = option(
         None, "Steps of one training on the backend. Left out, `training.steps`.", ge=1, le=1_000_000
     )
-    evaluation_rows: int = option(100, "Test rows on which the final model is scored.", ge=1, le=100_000)
+    evaluation_rows: int | None = option(
+        None,
+        "Test rows that score the final model. Left out, 1,000, or 100 on real hardware.",
+        ge=1,
+        le=100_000,
+    )
     bb84_pulses: int = option(
         65_536, "Pulses of the BB84 demonstration. The half that sifting keeps are run.", ge=64, le=10**7
     )

@@ -58,7 +58,7 @@ class IbmDevice(Device):
         return Description(self.backend.name, self.backend.target.num_qubits, account, queued_jobs)
 
     def _choose(self, name: str | None, circuits: list[QuantumCircuit]) -> Any:
-        qubits = max(circuit.num_qubits for circuit in circuits)
+        qubits = max((circuit.num_qubits for circuit in circuits), default=1)
         dynamic = any(circuit.has_control_flow_op() for circuit in circuits)
         try:
             if name:

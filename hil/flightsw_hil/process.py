@@ -38,10 +38,14 @@ LONGEST_MESSAGE = 600
 
 class Service:
     def __init__(self, load: m.Load, timeout_s: float) -> None:
-        plugin = Registry(load.sources).classes["backend"][load.backend]
-        self.device = as_device(msgspec.json.decode(load.options, type=plugin).connect())
-        (model,) = qpy.load(io.BytesIO(load.model))
-        self.circuits = {name: model if name == "model" else LINK_CIRCUITS[name]() for name in load.circuits}
+        plugin = Registry(load.sources).classes["backend"].get(load.backend)
+        if plugin is None:
+            raise InputError(
+                f"training.backend: the QPU process has no {load.backend!r}. Give its file with --plugin."
+            )
+        self.device = as_device(msgspec.convert(load.options, plugin).connect())
+        makers = {"model": lambda: qpy.load(io.BytesIO(load.model))[0], **LINK_CIRCUITS}
+        self.circuits = {name: makers[name]() for name in load.circuits}
         self.transpiled: Callable[[str], Transpiled] = cache(self._transpile)
         self._timeout_s = timeout_s
 

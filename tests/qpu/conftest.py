@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 
@@ -23,12 +21,8 @@ def classifiers(designs):
 def stand_in(tmp_path_factory):
     """IBM's API on loopback. Every process that these tests start can reach it, and nothing else."""
     server = StandIn(tmp_path_factory.mktemp("home"))
-    environment = server.environment()
     with pytest.MonkeyPatch.context() as patch:
-        for name in os.environ.keys() - environment.keys():
-            patch.delenv(name)
-        for name, value in environment.items():
-            patch.setenv(name, value)
+        server.enter(patch)
         yield server
     server.close()
     assert not server.blocked.exists(), server.blocked.read_text()

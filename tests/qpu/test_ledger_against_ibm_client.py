@@ -18,7 +18,7 @@ from flightsw_ground.qpu.circuits import device_circuit, to_qpy
 from flightsw_ground.qpu.journal import Journal
 from flightsw_ground.qpu.ledger import Ledger
 from flightsw_ground.qpu.process import QpuProcess
-from ibm_stand_in import API_KEY, INSTANCE
+from ibm_stand_in import INSTANCE, leaks
 
 # A 0 and a 1 in the Z basis, so the counts are known.
 BATCH = m.Batch("bb84", [[0.0, 0.0], [3.141592653589793, 0.0]], 100, 1)
@@ -37,7 +37,7 @@ def interrupt(text):
 
 def start(classifiers):
     model = to_qpy([device_circuit(classifiers["papers"].table)])
-    return QpuProcess(m.Load((PluginSource("flightsw_hil"),), "ibm", b"{}", model, ["bb84"]), timeout_s=5)
+    return QpuProcess(m.Load((PluginSource("flightsw_hil"),), "ibm", {}, model, ["bb84"]), timeout_s=5)
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +55,7 @@ def ledger(process, ibm, tmp_path):
             yield Ledger(process, journal, allowance, cap_s, patience_s, notify)
 
     yield open_ledger
-    for file in tmp_path.rglob("*.sqlite*"):
-        assert_no_secret(file.read_bytes().decode("latin-1"), ibm)
+    assert leaks(ibm, tmp_path) == []
 
 
 def run(ledger, key="a"):
@@ -65,9 +64,7 @@ def run(ledger, key="a"):
 
 
 def assert_no_secret(text, ibm):
-    assert API_KEY not in text
-    assert ibm.access_token not in text
-    assert INSTANCE not in text
+    assert leaks(ibm, ibm.home, text) == []
 
 
 def test_a_job_goes_to_the_least_busy_device_with_the_rest_of_the_cap_as_its_limit(ledger, ibm):
@@ -153,7 +150,7 @@ def test_a_job_that_was_stored_but_not_acknowledged_is_found_and_not_sent_again(
 
 def test_a_job_that_never_arrived_is_sent_by_a_resume_and_costs_nothing(ledger, ibm):
     ibm.faults = [("POST", "/jobs$", 400)]
-    with ledger(patience_s=0.2) as first, pytest.raises(QpuError, match="not accepted.*400") as raised:
+    with ledger(patience_s=0.2) as first, pytest.raises(QpuError, match=r"not accepted.*400") as raised:
         run(first)
     assert "[secret]" in str(raised.value)
     assert_no_secret(str(raised.value), ibm)

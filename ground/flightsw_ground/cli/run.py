@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from flightsw_ground.cli.arguments import PluginOption, ScenarioArgument, SetOption, overrides
+from flightsw_ground.cli.qpu import SpendOption, advising_on_interrupt
 
 
 def register(app: typer.Typer) -> None:
@@ -20,13 +21,17 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="The run's folder; a new one in runs/.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")] = False,
+    spend: SpendOption = False,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Fly a run again, with the QPU results in its journal.")
+    ] = None,
 ) -> None:
     """Fly a mission, and leave its record and report in a folder."""
     import flightsw_ground
     from flightsw_ground.report.terminal import print_summary, showing_progress
 
     try:
-        with showing_progress() as progress:
+        with advising_on_interrupt(), showing_progress() as progress:
             record = flightsw_ground.run(
                 scenario,
                 overrides(settings),
@@ -34,6 +39,8 @@ def run(
                 plugins=plugins or (),
                 overwrite=overwrite,
                 progress=progress,
+                spend=spend,
+                resume=resume,
             )
     except flightsw_ground.MissionFailed as failed:
         print_summary(failed.run)

@@ -7,10 +7,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from flightsw_ground.archive.folder import check_free, derive_files, new_folder
+from flightsw import InputError, QpuError
+from flightsw_ground.archive.folder import derive_files
 from flightsw_ground.archive.run import Run
 from flightsw_ground.archive.writer import ArchiveWriter
 from flightsw_ground.control.devices import Devices
+from flightsw_ground.control.folders import choose_folder, making_folder
 from flightsw_ground.control.launch import launch, open_launcher
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight, prepare_flight
@@ -19,6 +21,8 @@ from flightsw_ground.control.summary import satellite_rows, summarise
 from flightsw_ground.control.verdict import verdict
 from flightsw_ground.data import assess
 from flightsw_ground.emulator.hosts import Launcher
+from flightsw_ground.qpu.ledger import Allowance, allowance_of
+from flightsw_ground.qpu.service import Qpu
 from flightsw_ground.scenario.layers import Source
 from flightsw_ground.scenario.loading import load
 
@@ -42,25 +46,37 @@ def run(
     plugins: Iterable[object] = (),
     overwrite: bool = False,
     progress: Progress | None = None,
+    spend: bool | Allowance = False,
+    resume: "str | PathLike[str] | None" = None,
 ) -> Run:
     """Fly a mission and return its record. Raises `InputError` before launch, or `MissionFailed` after.
 
     `scenario` is a built-in name, a TOML file or a mapping. `overrides` maps dotted keys to values. Each of
     `plugins` is a Python file, or an object with hooks. `progress` is given each round's row.
+
+    `spend` allows jobs on real hardware, and a failure there raises `QpuError`. `resume` is the folder of a
+    run to fly again with the QPU results in its journal.
     """
-    started_s = perf_counter()
-    setup = load(scenario, overrides or {}, plugins=plugins)
-    if out is not None and not overwrite:
-        check_free(Path(out))
+    started_s, allowance = perf_counter(), allowance_of(spend)
+    earlier = None if resume is None else Run(resume)
+    if earlier and scenario != "default":
+        raise InputError("--resume flies the run's own scenario. Leave out the other one.")
+    setup = load(earlier.scenario if earlier else scenario, overrides or {}, plugins=plugins)
+    in_sweep = bool(allowance and allowance.run_tag)
+    chosen = choose_folder(
+        None if out is None else Path(out), earlier, overwrite=overwrite, in_sweep=in_sweep
+    )
     flight = prepare_flight(setup)
-    with closing(open_launcher(flight)) as launcher:
-        folder = new_folder(scenario) if out is None else Path(out).absolute()
-        with closing(ArchiveWriter(folder, overwrite=overwrite)) as archive:
-            try:
-                _fly(flight, launcher, archive, started_s, progress)
-            except KeyboardInterrupt:
-                derive_files(Run(folder))
-                raise
+    with (
+        making_folder(chosen, scenario, earlier) as folder,
+        Qpu(flight.mission, flight.dataset, setup.registry.sources, folder, allowance) as qpu,
+    ):
+        qpu.prepare()
+        with (
+            closing(open_launcher(flight)) as launcher,
+            closing(ArchiveWriter(folder, overwrite=overwrite or earlier is not None)) as archive,
+        ):
+            _fly(flight, launcher, Devices(flight, qpu), archive, started_s, progress)
     record = Run(folder)
     derive_files(record)
     if record.summary["failure"]:
@@ -69,9 +85,14 @@ def run(
 
 
 def _fly(
-    flight: Flight, launcher: Launcher, archive: ArchiveWriter, started_s: float, progress: Progress | None
+    flight: Flight,
+    launcher: Launcher,
+    devices: Devices,
+    archive: ArchiveWriter,
+    started_s: float,
+    progress: Progress | None,
 ) -> None:
-    scenario, mission, devices = flight.setup.scenario, flight.mission, Devices(flight)
+    scenario, mission = flight.setup.scenario, flight.mission
 
     def summary() -> dict[str, Any]:
         return (
@@ -87,14 +108,16 @@ def _fly(
     archive.begin(launch_arrays(flight), summary=summary(), **launch_documents(flight))
     try:
         launch(flight, launcher, devices.by_name, observer, archive)
-    except KeyboardInterrupt:
+        on_qpu = {} if summary()["failure"] else devices.finish(observer.parameters)
+    except (KeyboardInterrupt, InputError, QpuError):
         archive.commit(summary=summary())
+        derive_files(Run(archive.folder))
         raise
     predicted = mission.classifier.probabilities(observer.parameters, flight.dataset.test.features).argmax(
         axis=1
     )
     final, satellites = assess(flight.dataset, predicted), satellite_rows(flight, observer)
-    final = summary() | final
+    final = summary() | final | on_qpu
     archive.commit(
         summary=final | {"verdict": verdict(flight, observer, final, satellites)}, satellites=satellites
     )

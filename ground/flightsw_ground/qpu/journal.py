@@ -9,6 +9,7 @@ process holds it at a time.
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,6 +62,8 @@ class Journal:
     def __init__(self, folder: Path | None) -> None:
         """With no folder, nothing is kept."""
         self._path = path = folder / FILE_NAME if folder else None
+        if folder:
+            folder.mkdir(exist_ok=True)
         try:
             self._db = sqlite3.connect(
                 path or ":memory:", timeout=1, isolation_level=None, check_same_thread=False
@@ -130,6 +133,10 @@ class Journal:
 
     def bill(self, job: Job, billed_s: float) -> None:
         self._update(job, billed_s=billed_s)
+
+    def copy_to(self, folder: Path) -> None:
+        with closing(sqlite3.connect(folder / FILE_NAME)) as copy:
+            self._db.backup(copy)
 
     def close(self) -> None:
         if self._path and not self.jobs():

@@ -42,6 +42,18 @@ def new_run_tag() -> str:
     return f"flightsw-{secrets.token_hex(7)}"
 
 
+def allowance_of(spend: bool | Allowance) -> Allowance | None:
+    return Allowance() if spend is True else spend or None
+
+
+def check_quota(quota_s: float | None, needed_s: float) -> None:
+    if quota_s is not None and needed_s > quota_s:
+        raise InputError(
+            f"The account's quota has {quota_s:g} QPU seconds left, and this run needs about {needed_s:.1f}. "
+            "Wait for more, or ask for fewer shots, rows, steps or rounds."
+        )
+
+
 class Ledger:
     def __init__(
         self,
@@ -59,6 +71,7 @@ class Ledger:
         self._timeout_s = timeout_s
         self._notify = notify
         self._shared_tag = allowance.run_tag if allowance else None
+        self._asked: set[str] = set()
 
     @property
     def spent_s(self) -> float:
@@ -105,7 +118,9 @@ class Ledger:
 
     def counts(self, key: str, purpose: str, batch: m.Batch, estimate_s: float, needed_s: float) -> m.Counts:
         """The job's result. `needed_s` estimates this job and all that the run has still to ask for."""
+        self._asked.add(key)
         if self._journal.counts(key) is None:
+            self._check_replay(purpose)
             self.settle()
         self._journal.describe(key, purpose, estimate_s)
         if self._journal.counts(key) is None:
@@ -120,13 +135,12 @@ class Ledger:
     def admit(self, needed_s: float) -> None:
         """Refuse work that the user has not allowed, or that the cap or the account cannot pay for."""
         self.check_allowance(needed_s)
-        device = self.device
-        quota_s = self.read(m.Quota(), float | None)
-        if quota_s is not None and needed_s > quota_s:
-            raise InputError(
-                f"The account's quota has {quota_s:g} QPU seconds left for {device.device}, and this run "
-                f"needs about {needed_s:.1f}. Wait for more, or ask for fewer shots, rows, steps or rounds."
-            )
+        check_quota(self.quota_s(), needed_s)
+
+    def quota_s(self) -> float | None:
+        self.choose_device()
+        quota_s: float | None = self.read(m.Quota(), float | None)
+        return quota_s
 
     def check_allowance(self, needed_s: float) -> None:
         """The part of `admit` that needs no account."""
@@ -168,6 +182,19 @@ class Ledger:
                 if time.monotonic() - started > PATIENCE * self._timeout_s:
                     raise QpuError(f"the provider's service is not answering: {error}") from None
                 self._pause_since(started)
+
+    def _check_replay(self, purpose: str) -> None:
+        """Each caller asks in a fixed order, so a faithful replay uses all its old jobs before a new one."""
+        for job in self._journal.jobs():
+            if (
+                job.purpose == purpose
+                and job.state in ("sending", "queued", "done")
+                and job.key not in self._asked
+            ):
+                raise InputError(
+                    f"The replay asks for another job than the journal has for {purpose}: the scenario, its "
+                    "files or a library has changed. Restore them, or start a new run. Nothing was sent."
+                )
 
     def _send(self, order: m.Submit, purpose: str, estimate_s: float) -> None:
         job = self._journal.begin(order.key, purpose, estimate_s)

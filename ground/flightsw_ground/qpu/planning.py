@@ -29,14 +29,14 @@ def plan(mission: Mission, dataset: Dataset) -> Plan:
     if not isinstance(backend, QpuBackend):
         if circuits := {"bb84", "teleportation"}.intersection(settings.uses):
             raise InputError(f'qpu.uses: {min(circuits)} needs a QPU. Set training.backend, such as "aer".')
+        if "training" in settings.uses:
+            _trainer(mission, dataset.train).evaluations(
+                1
+            )  # Refuses a gradient that the backend cannot take.
         return {}
-    if backend.metered:
-        _check_paid(mission)
     work: dict[str, Callable[[], Iterable[Work]]] = {
         "training": lambda: _training(mission, dataset, backend.shots),
-        "evaluation": lambda: [
-            Work("model", min(settings.evaluation_rows, len(dataset.test)), backend.shots)
-        ],
+        "evaluation": lambda: [Work("model", evaluation_rows(mission, dataset), backend.shots)],
         "bb84": lambda: bb84(mission).work(),
         "teleportation": lambda: _teleportation(mission, backend.shots),
     }
@@ -46,6 +46,11 @@ def plan(mission: Mission, dataset: Dataset) -> Plan:
 def estimate(work: Iterable[Work]) -> Cost:
     """By IBM's rule of thumb. A device may quote more for a long circuit."""
     return sum((each.cost() for each in work), Cost())
+
+
+def evaluation_rows(mission: Mission, dataset: Dataset) -> int:
+    usual = 100 if getattr(mission.backend, "metered", False) else 1000
+    return min(mission.settings.qpu.evaluation_rows or usual, len(dataset.test))
 
 
 def bb84(mission: Mission) -> Bb84:
@@ -71,7 +76,8 @@ def _check_names(mission: Mission) -> None:
         )
 
 
-def _check_paid(mission: Mission) -> None:
+def check_named(mission: Mission) -> None:
+    """Real hardware is never given a whole constellation by default."""
     settings = mission.settings.qpu
     if "training" in settings.uses and settings.satellites is None:
         raise InputError(
@@ -90,12 +96,17 @@ def _training(mission: Mission, dataset: Dataset, shots: int) -> Iterator[Work]:
             yield Work("model", rows, shots, calls * satellites * rounds)
 
 
+def _trainer(mission: Mission, rows: Rows) -> Trainer:
+    proximal = mission.settings.training.proximal
+    return Trainer(
+        mission.classifier, mission.optimizer, mission.backend, rows.features, rows.labels, proximal
+    )
+
+
 def _rehearse(mission: Mission, shard: Rows) -> Counter[int]:
     """How many calls of each number of rows one training makes."""
     classifier, training = mission.classifier, mission.settings.training
-    trainer = Trainer(
-        classifier, mission.optimizer, mission.backend, shard.features, shard.labels, training.proximal
-    )
+    trainer = _trainer(mission, shard)
     steps, rng = mission.settings.qpu.steps or training.steps, stream(mission.seed, "qpu rehearsal")
     calls: Counter[int] = Counter()
 
@@ -124,4 +135,6 @@ def _teleportation(mission: Mission, shots: int) -> Iterator[Work]:
     teleported = settings.security.teleport_parameters
     if settings.qpu.link and teleported:
         qubits = -(-(count if teleported == "all" else min(teleported, count)) // 2)
-        yield Work("teleportation", qubits * len(AXES), shots, settings.qpu.link_models)
+        yield Work(
+            "teleportation", qubits * len(AXES), settings.security.teleport_copies, settings.qpu.link_models
+        )

@@ -5,8 +5,9 @@ is touched. A run that has jobs in its journal is a resume: it asks the provider
 result that the journal lacks.
 """
 
+import logging
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from types import TracebackType
@@ -27,6 +28,9 @@ from flightsw_ground.qpu.session import Session, Work
 
 # A simulation of more circuits than this takes minutes, so the user is told beforehand.
 MANY_CIRCUITS = 100_000
+NO_QPU = 'training.backend: nothing here runs on a QPU. Choose a backend such as "fake:manila" or "ibm".'
+
+tell = logging.getLogger("flightsw").warning
 
 
 class Qpu:
@@ -39,16 +43,25 @@ class Qpu:
         sources: Iterable[PluginSource],
         folder: Path | None,
         allowance: Allowance | None = None,
-        notify: Callable[[str], None] = lambda text: None,
+        again: str = "",
     ) -> None:
+        """`again` is what the user runs to go on after a stop, if that is not a resume of the run."""
+        sources = tuple(sources)
+        self._plugins = [
+            word for each in sources if each.text is not None for word in ("--plugin", each.origin)
+        ]
+        self._again = again or shlex.join(
+            ["flightsw", "run", "--resume", str(folder), "--spend", *self._plugins]
+        )
         self.plan = planning.plan(mission, dataset)
-        self._mission, self._dataset, self._folder, self._notify = mission, dataset, folder, notify
+        self._mission, self._dataset, self._folder = mission, dataset, folder
         self._settings = mission.settings.qpu
-        self._work = list(chain.from_iterable(self.plan.values()))
+        self.work = list(chain.from_iterable(self.plan.values()))
         self._models_teleported = 0
+        self._callers: set[str] = set()
         self._session: Session | None = None
         if self.plan and isinstance(mission.backend, QpuBackend):
-            circuits = sorted({work.circuit for work in self._work})
+            circuits = sorted({work.circuit for work in self.work})
             self._session = Session(
                 mission.backend,
                 sources,
@@ -57,13 +70,13 @@ class Qpu:
                 self._settings,
                 folder,
                 allowance,
-                notify,
+                tell,
             )
 
     @property
     def session(self) -> Session:
         if self._session is None:
-            raise InputError('training.backend: this scenario runs nothing on a QPU. Set it to "aer", say.')
+            raise InputError(NO_QPU)
         return self._session
 
     def __enter__(self) -> Self:
@@ -80,15 +93,17 @@ class Qpu:
             return
         session, ledger = self._session, self._session.ledger
         if not session.backend.metered:
-            session.planned = session.cost(self._work)
-            self._warn_if_slow(self._work)
+            session.planned = session.cost(self.work)
+            self._warn_if_slow()
             return
+        planning.check_named(self._mission)
+        session.claim_journal()
         if ledger.shares_jobs:
             ledger.settle()
         is_new = not session.journal.jobs()
         if is_new:
-            ledger.check_allowance(planning.estimate(self._work).qpu_s)
-        session.planned = session.cost(self._work)
+            ledger.check_allowance(planning.estimate(self.work).qpu_s)
+        session.planned = session.cost(self.work)
         if is_new:
             ledger.admit(session.planned.qpu_s)
 
@@ -97,6 +112,7 @@ class Qpu:
         name, classifier = self._mission.plan.names[node_index], self._mission.classifier
         if not self._settings.chooses(name):
             raise QpuError(f"{name} called the QPU, but qpu.satellites and qpu.uses do not let it")
+        self._callers.add(name)
         call = msgspec.msgpack.decode(request, type=Measure | Train)
         if isinstance(call, Train):
             return self._train(call).tobytes()
@@ -118,7 +134,7 @@ class Qpu:
         session, seed, figures = self._session, self._mission.seed, uses.Figures()
         if "evaluation" in self.plan:
             figures |= uses.evaluate(
-                session, parameters, self._dataset.test, self._settings.evaluation_rows, seed
+                session, parameters, self._dataset.test, self.plan["evaluation"][0].rows, seed
             )
         if "bb84" in self.plan:
             figures |= planning.bb84(self._mission).run(session)
@@ -130,21 +146,31 @@ class Qpu:
         used = session.used
         return {"qpu_device": session.device_name, "qpu_jobs": used.jobs, "qpu_shots": used.shots, **figures}
 
+    def notes(self) -> list[str]:
+        """What was chosen for the QPU and never came to it, since orbits decide who takes part."""
+        notes, settings = [], self._settings
+        if "training" in self.plan and (idle := sorted(set(settings.satellites or ()) - self._callers)):
+            notes.append(
+                f"{', '.join(idle)} took part in none of qpu.rounds, and so never trained on the QPU."
+            )
+        if len(self.plan.get("teleportation", ())) > 1 and not self._models_teleported:
+            notes.append("No model went between the ends of qpu.link, so none was teleported on the QPU.")
+        return notes
+
     def advice(self) -> str:
         """For a run that stopped early: what is safe, what is pending, and how to go on."""
         if self._session is None or self._folder is None or not (jobs := self._session.journal.jobs()):
             return ""
-        folder, pending = shlex.quote(str(self._folder)), self._session.journal.pending()
+        pending = self._session.journal.pending()
         lines = [f"QPU results kept in the journal: {sum(job.state == 'done' for job in jobs)}."]
         lines += [
             f"Pending: job {job.job_id or '(not yet acknowledged)'}, for {job.purpose}." for job in pending
         ]
-        lines.append(f"To go on, with nothing sent twice: {self.resume_command.format(folder=folder)}")
+        lines.append(f"To go on, with nothing sent twice: {self._again}")
         if pending:
-            lines.append(f"To cancel what is pending: flightsw qpu cancel {folder}")
+            cancel = shlex.join(["flightsw", "qpu", "cancel", str(self._folder), *self._plugins])
+            lines.append(f"To cancel what is pending: {cancel}")
         return "\n".join(lines)
-
-    resume_command = "flightsw run --resume {folder} --spend"
 
     def close(self) -> None:
         if self._session is not None:
@@ -161,10 +187,10 @@ class Qpu:
         session.used += Work("model", evaluations * len(features), session.backend.shots).cost()
         return np.array(trained)
 
-    def _warn_if_slow(self, plan: list[Work]) -> None:
-        circuits = sum(work.rows * work.times for work in plan)
+    def _warn_if_slow(self) -> None:
+        circuits = sum(work.rows * work.times for work in self.work)
         if circuits > MANY_CIRCUITS:
-            self._notify(
+            tell(
                 f"This run simulates up to {circuits:,} circuits on {self.session.device_name}, at a "
                 "millisecond or more each. qpu.satellites, qpu.rounds and qpu.steps narrow that."
             )

@@ -5,7 +5,7 @@ needs no journal. A metered device's jobs go through the ledger.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from flightsw import Classifier, Floats, QpuBackend, QpuSettings
+from flightsw import Classifier, Floats, InputError, QpuBackend, QpuSettings
 from flightsw.qpu import messages as m
 from flightsw.registry import PluginSource
 from flightsw_ground.qpu.circuits import device_circuit, to_qpy
@@ -59,6 +59,19 @@ def _most_rows(price: m.Price, shots: int) -> int:
     return max(1, min(MOST_SHOTS // shots, MOST_GATES // price.gates))
 
 
+class Provider(msgspec.Struct, frozen=True):
+    """A backend by the options that say where its jobs go."""
+
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, backend: Any) -> "Provider":
+        options = msgspec.json.decode(msgspec.json.encode(backend))
+        common = {field.name for field in fields(QpuBackend)}
+        return cls(backend.name, {key: value for key, value in options.items() if key not in common})
+
+
 class Session:
     def __init__(
         self,
@@ -72,7 +85,7 @@ class Session:
         notify: Callable[[str], None] = lambda text: None,
     ) -> None:
         """`circuits` names all that will be run. `folder` holds the journal, if one is to be kept."""
-        options, model = msgspec.json.encode(backend), to_qpy([device_circuit(classifier.table)])
+        options, model = msgspec.to_builtins(backend), to_qpy([device_circuit(classifier.table)])
         self.backend = backend
         self.classifier = classifier
         self.journal = Journal(folder if backend.metered else None)
@@ -85,6 +98,15 @@ class Session:
         self.used = Cost()
         """What has been asked for so far, by estimate."""
         self.planned = Cost()
+
+    def claim_journal(self) -> None:
+        """A journal's results are one provider's, and must never pass for another's."""
+        provider = Provider.of(self.backend)
+        if (owner := self.journal.remember("provider", Provider, lambda: provider)) != provider:
+            raise InputError(
+                f"training.backend: this run's jobs went to {owner.name!r} with {owner.options}. "
+                "Leave that as it is."
+            )
 
     @property
     def device_name(self) -> str:

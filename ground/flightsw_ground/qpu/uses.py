@@ -44,7 +44,13 @@ def evaluate(session: Session, parameters: Floats, test: Rows, rows: int, seed: 
     picked = rng.permutation(len(test))[:rows]
     features, labels = test.features[picked], test.labels[picked]
     weights = parameters[None, : classifier.weight_count]
-    (measured,) = measure(session, "the evaluation", weights, features, draw_seed(rng))
+    (measured,) = measure(
+        session,
+        f"the evaluation on {len(picked)} rows at {session.backend.shots} shots",
+        weights,
+        features,
+        draw_seed(rng),
+    )
     noisy, ideal = (classifier.score(parameters, features, labels, each) for each in (measured, None))
     return {
         "qpu_rows": len(picked),

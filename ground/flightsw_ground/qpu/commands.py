@@ -1,0 +1,135 @@
+"""What `flightsw qpu` does, as functions. None of them flies a mission."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from flightsw import InputError, QpuSettings
+from flightsw.qpu import messages as m
+from flightsw_ground.archive.run import Run
+from flightsw_ground.control.preparation import Flight, prepare_flight
+from flightsw_ground.qpu import planning
+from flightsw_ground.qpu.journal import FILE_NAME, Job, Journal
+from flightsw_ground.qpu.ledger import Allowance, Ledger, allowance_of
+from flightsw_ground.qpu.process import QpuProcess
+from flightsw_ground.qpu.service import NO_QPU, Qpu, tell
+from flightsw_ground.qpu.session import Cost, Provider
+from flightsw_ground.qpu.uses import Figures
+from flightsw_ground.scenario.layers import Source
+from flightsw_ground.scenario.loading import load
+from flightsw_ground.scenario.plugins import find_plugins
+
+Overrides = Mapping[str, Any] | None
+Plugins = Iterable[object]
+
+
+@dataclass(frozen=True)
+class Check:
+    """`quota_s` is None where there is no known limit."""
+
+    device: m.Description
+    quota_s: float | None
+    circuits: dict[str, m.Price]
+    cost: Cost
+
+
+def estimate(
+    scenario: Source = "default", overrides: Overrides = None, *, plugins: Plugins = ()
+) -> dict[str, Cost]:
+    """The most that each use would ask of the backend, and the `total`. It needs no account."""
+    flight = prepare_flight(load(scenario, overrides or {}, plugins=plugins))
+    plan = planning.plan(flight.mission, flight.dataset)
+    plan["total"] = list(chain.from_iterable(plan.values()))
+    return {use: planning.estimate(work) for use, work in plan.items()}
+
+
+def paid_estimate_s(flight: Flight) -> float:
+    """The QPU seconds that a flight may be billed for."""
+    if not getattr(flight.mission.backend, "metered", False):
+        return 0.0
+    return planning.estimate(
+        chain.from_iterable(planning.plan(flight.mission, flight.dataset).values())
+    ).qpu_s
+
+
+def check(scenario: Source = "default", overrides: Overrides = None, *, plugins: Plugins = ()) -> Check:
+    """Log in, choose the device and transpile for it. No job is sent."""
+    with _qpu(prepare_flight(load(scenario, overrides or {}, plugins=plugins)), None, None) as qpu:
+        session = qpu.session
+        circuits = {work.circuit: session.price(work.circuit) for work in qpu.work}
+        return Check(session.ledger.device, session.ledger.quota_s(), circuits, session.cost(qpu.work))
+
+
+def evaluate(
+    run: "Run | str | PathLike[str]",
+    overrides: Overrides = None,
+    *,
+    plugins: Plugins = (),
+    spend: bool = False,
+) -> Figures:
+    """Score a finished run's model on `qpu.evaluation_rows` test rows. A paid job is never repeated."""
+    run, plugins = run if isinstance(run, Run) else Run(run), list(plugins)
+    if not is_finished(run):
+        raise InputError(f"{run.folder} did not finish. First go on with: flightsw run --resume {run.folder}")
+    only = {"qpu.uses": ["evaluation"], "qpu.link": None}
+    scenario, overrides = deepcopy(run.scenario), overrides or {}
+    if "training.backend" in overrides:
+        scenario["training"].pop("device", None)
+    flight = prepare_flight(load(scenario, overrides, only, plugins=plugins))
+    if flight.manifest.classifier != run.model_arrays()["classifier"].tobytes():
+        raise InputError(
+            f"These settings build another circuit than {run.folder} trained. Leave [model] as it was."
+        )
+    folder, backend = run.folder, flight.mission.backend
+    flown = load(run.scenario, plugins=plugins).plugins["backend"]
+    if getattr(backend, "metered", False) and (provider := Provider.of(backend)) != Provider.of(flown):
+        # A journal belongs to one provider.
+        folder /= re.sub(
+            r"\W+",
+            "-",
+            " ".join(["evaluation", provider.name, *map(str, filter(None, provider.options.values()))]),
+        )
+    with _qpu(flight, folder, allowance_of(spend), "the same command") as qpu:
+        if not qpu.plan:
+            raise InputError(NO_QPU)
+        qpu.prepare()
+        return qpu.finish(run.model_arrays()["parameters"])
+
+
+def jobs(folder: "str | PathLike[str]") -> list[Job]:
+    """What a run's journal says of its jobs. It needs no account."""
+    with closing(_journal(Path(folder))) as journal:
+        return journal.jobs()
+
+
+def cancel(folder: "str | PathLike[str]", *, plugins: Plugins = ()) -> list[Job]:
+    """Cancel a run's pending jobs, and return all its jobs. One that has already run keeps its result."""
+    with closing(_journal(Path(folder))) as journal:
+        if journal.pending() and (provider := journal.note("provider", Provider)):
+            request = m.Load(find_plugins(plugins).sources, provider.name, provider.options, b"", [])
+            timeout_s = QpuSettings().timeout_s
+            with closing(QpuProcess(request, timeout_s)) as process:
+                Ledger(process, journal, None, 0, timeout_s, tell).cancel()
+        return journal.jobs()
+
+
+def is_finished(run: Run) -> bool:
+    return "verdict" in run.summary
+
+
+def _journal(folder: Path) -> Journal:
+    if not (folder / FILE_NAME).is_file():
+        raise InputError(
+            f"{folder} has no {FILE_NAME}, so it sent no paid job. Give the folder of a run that did."
+        )
+    return Journal(folder)
+
+
+def _qpu(flight: Flight, folder: Path | None, allowance: Allowance | None, again: str = "") -> Qpu:
+    return Qpu(flight.mission, flight.dataset, flight.manifest.sources, folder, allowance, again)

@@ -1,0 +1,63 @@
+"""A trained model, in a form that needs only Qiskit and numpy.
+
+Both kinds of readout are affine in the outcome probabilities, so one matrix and one bias describe either.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from qiskit import qasm3
+
+from flightsw import Classifier, Floats, InputError
+from flightsw_ground.archive.run import Run
+from flightsw_ground.data import Preprocessing
+from flightsw_ground.qpu.circuits import bound_circuit, to_qpy
+
+FORMAT_VERSION = 1
+
+
+def export_model(run: Run, folder: Path | None = None) -> list[Path]:
+    """Write the circuit with its weights bound, and `model.json`: classes, preprocessing and readout."""
+    arrays, folder = run.model_arrays(), folder or run.folder / "qiskit"
+    classifier = Classifier.from_bytes(arrays["classifier"].tobytes())
+    weights, head = np.split(arrays["parameters"], [classifier.weight_count])
+    circuit = bound_circuit(classifier.table, weights.tolist())
+    preprocessing = Preprocessing.from_arrays(arrays)
+    model = {
+        "format": FORMAT_VERSION,
+        "classes": arrays["classes"].tolist(),
+        "inputs": msgspec.to_builtins(preprocessing.inputs),
+        "preprocessing": {name: array.tolist() for name, array in vars(preprocessing.scaler).items()},
+        # A circuit need not use every feature.
+        "circuit_features": [parameter.index for parameter in circuit.parameters],
+        "readout": _readout(classifier, head),
+    }
+    files = {
+        folder / "circuit.qpy": to_qpy([circuit]),
+        folder / "circuit.qasm": qasm3.dumps(circuit).encode(),
+        folder / "model.json": json.dumps(model).encode(),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from error
+    return list(files)
+
+
+def _readout(classifier: Classifier, head: Floats) -> dict[str, Any]:
+    readout, outcomes = classifier.table.readout, np.arange(2**classifier.qubits)
+    if readout.parities:
+        signs = (-1.0) ** np.bitwise_count(outcomes[:, None] & np.array(readout.parities))
+        rows = readout.gain * head.reshape(readout.class_count, -1)
+        matrix, bias = signs @ rows[:, :-1].T, rows[:, -1]
+    else:
+        matrix, bias = (
+            np.eye(readout.class_count)[outcomes % readout.class_count],
+            np.zeros(readout.class_count),
+        )
+    return {"matrix": matrix.tolist(), "bias": bias.tolist(), "softmax": bool(readout.parities)}

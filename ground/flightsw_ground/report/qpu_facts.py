@@ -1,0 +1,27 @@
+"""The `qpu_` figures of a summary, in words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+SENTENCES = {
+    "qpu_device": ("QPU", "{qpu_device}: {qpu_jobs:,} jobs, {qpu_shots:,} shots"),
+    "qpu_s": ("QPU time", "{qpu_s:.1f} s spent"),
+    "qpu_accuracy": (
+        "QPU accuracy",
+        "{qpu_accuracy:.3f}, and {qpu_ideal_accuracy:.3f} without noise, on {qpu_rows:,} test rows; "
+        "loss {qpu_loss:.3f} and {qpu_ideal_loss:.3f}",
+    ),
+    "qpu_qber": (
+        "QPU BB84",
+        "QBER {qpu_qber:.2%}; {qpu_sifted_bits:,} sifted bits would yield {qpu_key_bits:,} of key",
+    ),
+    "qpu_teleportation_fidelity": (
+        "QPU teleportation",
+        "fidelity {qpu_teleportation_fidelity:.3f}, where the classical limit is 0.667",
+    ),
+}
+
+
+def facts(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """A label and a sentence for each use that the figures cover."""
+    return ((label, text.format_map(figures)) for key, (label, text) in SENTENCES.items() if key in figures)
