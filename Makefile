@@ -19,14 +19,22 @@ lint: .venv/test .venv/lint
 soak: .venv/test
 	$(BIN)/pytest -n auto --dist worksteal --timeout 0 tests/soak $(ARGS)
 
-bench: .venv/test .venv/bench
+bench: .venv/test .venv/bench .venv/flower/bin/flwr
 	$(BIN)/pytest --timeout 0 tests/benchmarks $(ARGS)
+
+fuzz: .venv/test .venv/fuzz
+	$(BIN)/python tests/fuzz/fuzz.py $(or $(ARGS),600)
 
 clean:
 	rm -rf .venv build dist *.egg-info flightsw/*/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# Flower pins libraries that flightsw needs newer, so it gets an environment of its own.
+.venv/flower/bin/flwr: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/flower
+	.venv/flower/bin/pip install --quiet "flwr[simulation]"
 
 .venv/base: pyproject.toml $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

@@ -35,6 +35,8 @@ def blame(failed: Failed, plugin_files: Mapping[str, str]) -> Culprit:
 
 def describe(culprit: Culprit, budgets: Budgets) -> str:
     """What happened and, for a budget, the setting that would lift it."""
+    if culprit.cause == "disconnected":
+        return "The computer in its seat stopped answering."
     what = {
         "exception": "raised an exception.",
         "crash": "crashed or ended the interpreter.",

@@ -61,7 +61,7 @@ def read_layers(scenario: Source, *overrides: Source) -> dict[str, Setting]:
         else:
             path = locate(source)
             table, origin, folder = _read(path), str(source), path.absolute().parent
-        for key, value in _flatten(table, ""):
+        for key, value in flatten(table, ""):
             place = origin or (f"--set {key}={value}" if isinstance(value, Typed) else "overrides")
             settings.pop(key, None)
             settings[key] = Setting(value, place, folder, layer)
@@ -96,9 +96,9 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}.") from error
 
 
-def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -102,10 +102,7 @@ def _row(row: type, prefix: str, table: Any, setting: Setting) -> Any:
 
 
 def _value(field: Field[Any], annotation: Any, key: str, setting: Setting) -> Any:
-    adapter = _adapter(
-        annotation, tuple((name, field.metadata[name]) for name in _BOUNDS if name in field.metadata)
-    )
-    failures = []
+    adapter, failures = adapter_for(field, annotation), []
     for reading in _readings(setting.value):
         try:
             value = adapter.validate_json(pydantic_core.to_json(reading, fallback=plain), strict=True)
@@ -119,6 +116,12 @@ def _value(field: Field[Any], annotation: Any, key: str, setting: Setting) -> An
     wanted = dict.fromkeys(each["msg"].removeprefix("Input should be ") for each in failures[0].errors())
     shown = setting.value if isinstance(setting.value, Typed) else repr(setting.value)
     raise setting.error(key, f"is {shown}, but must be {' or '.join(wanted)}.")
+
+
+def adapter_for(field: Field[Any], annotation: Any) -> pydantic.TypeAdapter[Any]:
+    return _adapter(
+        annotation, tuple((name, field.metadata[name]) for name in _BOUNDS if name in field.metadata)
+    )
 
 
 @cache
