@@ -50,7 +50,7 @@ class Beams:
         working_ns = np.diff(np.maximum(edges_ns, busy_until_ns - now_ns)) * working
         pulses = np.outer(working_ns * self._settings.pulse_rate_hz / SECOND_NS, source.intensity_shares)
         detected, wrong = self._settings.clicks(transmittance, source.intensities)
-        best = transmittance.max()
+        best = (transmittance * working).max()
         loss_db = -10 * log10(best) if best else inf
         return Yield(edges_ns[1:], (pulses * detected).cumsum(0), (pulses * wrong).cumsum(0), loss_db)
 

@@ -1,7 +1,10 @@
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from flightsw import SECOND_NS, NoKey, binary_entropy, single_photon_bits
 from flightsw_plugins.security.qkd.discussion import Answer, Ask, Sifted
@@ -92,7 +95,7 @@ def test_a_contact_too_short_for_all_that_is_wanted_gives_what_it_can():
 def test_night_only_waits_for_dusk_or_gives_up():
     assert Rig(Bb84(), with_loss(30, night_from_s=100), night_only=True).establish().now_ns > 90 * SECOND_NS
     assert Rig(Bb84(), with_loss(30, night_from_s=100)).establish().now_ns < SECOND_NS
-    with pytest.raises(NoKey):
+    with pytest.raises(NoKey, match="night_only"):
         Rig(Bb84(), with_loss(30, night_from_s=1000), night_only=True).establish()
 
 
@@ -119,6 +122,37 @@ def test_a_faulty_peer_gives_no_key(tamper, reason):
     with pytest.raises(NoKey, match=reason):
         rig.establish()
     assert rig.ground.keys.blocks_added == rig.satellite.keys.blocks_added == 0
+
+
+@given(
+    protocol=st.sampled_from([Bb84, DecoyBb84, E91]),
+    options=st.fixed_dictionaries(
+        {},
+        optional={
+            "exchange_bits": st.sampled_from([16, 3000]),
+            "key_basis_share": st.sampled_from([1e-9, 0.1, 0.99]),
+            "eps_secrecy": st.sampled_from([1e-30, 0.99]),
+            "eps_correctness": st.sampled_from([1e-30, 1e-6]),
+            "longest_exchange_s": st.sampled_from([1e-12, 0.01, 5]),
+        },
+    ),
+    quantum=st.fixed_dictionaries(
+        {},
+        optional={
+            "pulse_rate_hz": st.sampled_from([1, 1e11]),
+            "misalignment": st.sampled_from([0, 0.5]),
+            "dark_count_probability": st.sampled_from([0, 0.1]),
+            "afterpulse_probability": st.sampled_from([0, 0.5]),
+        },
+    ),
+)
+@pytest.mark.filterwarnings("error")
+def test_extreme_settings_give_one_key_or_none(protocol, options, quantum):
+    rig = Rig(protocol(**options), with_loss(25, duration_s=10), **quantum)
+    with suppress(NoKey):
+        rig.establish()
+    assert rig.ground.keys.blocks_added == rig.satellite.keys.blocks_added
+    assert 8 * len(rig.shared_key()) == rig.counts["key_bits_generated"]
 
 
 def test_the_follower_refuses_a_key_longer_than_its_secret():

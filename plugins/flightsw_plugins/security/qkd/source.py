@@ -8,6 +8,7 @@ Nothing weaker ever takes its place.
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
+from math import isinf
 from typing import ClassVar
 
 import numpy as np
@@ -74,6 +75,8 @@ class Qkd(ABC):
                 return
         if seen:
             raise NoKey(f"QKD aborted at a QBER of {seen['qber']:.0%}, from an eavesdropper or noise")
+        if isinf(loss_db):
+            raise NoKey("no photon can cross in what is left of the contact (see quantum.night_only)")
         raise NoKey(f"too lossy or noisy for key in what is left of the contact ({loss_db:.0f} dB at best)")
 
     @on_message(Begin)
