@@ -23,49 +23,49 @@ _CHUNK_BYTES = 1 << 14
 _encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
-class _Tagged(msgspec.Struct, array_like=True, tag=True):
-    pass
+class Tagged(msgspec.Struct, array_like=True, tag=True):
+    """A message on a wire, known by its class's name."""
 
 
-class Boot(_Tagged):
+class Boot(Tagged):
     """The first request. It has no answer."""
 
     provision: Provision
     records: dict[str, bytes]
 
 
-class Step(_Tagged):
+class Step(Tagged):
     now_ns: int
     bursts: list[tuple[int, bytes]]
 
 
-class Work(_Tagged):
+class Work(Tagged):
     pass
 
 
-class Stop(_Tagged):
+class Stop(Tagged):
     pass
 
 
-class DeviceReply(_Tagged):
+class DeviceReply(Tagged):
     data: bytes
 
 
-class DeviceRequest(_Tagged):
+class DeviceRequest(Tagged):
     device: str
     data: bytes
 
 
-class Worked(_Tagged):
+class Worked(Tagged):
     pass
 
 
-class Stopped(_Tagged):
+class Stopped(Tagged):
     cpu_ns: dict[str, int]
 
 
-class Failed(_Tagged):
-    cause: Literal["exception", "memory", "cpu", "hang", "crash"]
+class Failed(Tagged):
+    cause: Literal["exception", "memory", "cpu", "hang", "crash", "disconnected"]
     traceback: str
 
 

@@ -8,11 +8,17 @@ if TYPE_CHECKING:
     from flightsw_ground.archive.run import Run as Run
     from flightsw_ground.control.flying import MissionFailed as MissionFailed
     from flightsw_ground.control.flying import run as run
+    from flightsw_ground.operations.console import read_telemetry as read_telemetry
+    from flightsw_ground.operations.exports import export as export
+    from flightsw_ground.operations.joining import onboard as onboard
 
 _HOMES = {
     "InputError": "flightsw.errors",
     "MissionFailed": "flightsw_ground.control.flying",
     "Run": "flightsw_ground.archive.run",
+    "export": "flightsw_ground.operations.exports",
+    "onboard": "flightsw_ground.operations.joining",
+    "read_telemetry": "flightsw_ground.operations.console",
     "run": "flightsw_ground.control.flying",
 }
 __all__ = list(_HOMES)

@@ -1,7 +1,10 @@
 """Puts the emulator together for a prepared mission, and flies it."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 
+from flightsw import InputError
+from flightsw.telemetry.service import CONSOLE, Telemetry
 from flightsw_ground.archive.writer import ArchiveWriter
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight, provision
@@ -9,22 +12,54 @@ from flightsw_ground.emulator.clock import Device, Emulator
 from flightsw_ground.emulator.hosts import InlineLauncher, Launcher
 from flightsw_ground.emulator.launcher import ForkServer
 from flightsw_ground.emulator.radio import Radio
+from flightsw_ground.operations.capture import recorder
+from flightsw_ground.operations.console import Console
+from flightsw_ground.operations.live import LivePorts
 
 
-def open_launcher(flight: Flight) -> Launcher:
-    inline = flight.setup.scenario.runtime.isolation == "inline"
-    return InlineLauncher(flight.mission) if inline else ForkServer(flight.manifest)
+class LaunchSite:
+    """What a mission needs of the outside: processes, ports and seats. Any of them may refuse to open."""
+
+    def __init__(self, flight: Flight) -> None:
+        runtime = flight.setup.scenario.runtime
+        self.ports: LivePorts | None = None
+        with ExitStack() as stack:
+            inline = runtime.isolation == "inline"
+            local: Launcher = InlineLauncher(flight.mission) if inline else ForkServer(flight.manifest)
+            self.launcher = stack.enter_context(closing(local))
+            self.idle_bytes = local.idle_bytes
+            for service in flight.mission.services:
+                if isinstance(service, Telemetry) and service.live_speed:
+                    self.ports = stack.enter_context(closing(LivePorts(service, service.live_speed)))
+            if runtime.seats:
+                self._fill_seats(flight, stack)
+            self.close = stack.pop_all().close
+
+    def _fill_seats(self, flight: Flight, stack: ExitStack) -> None:
+        # Here, since no other mission needs TLS.
+        from flightsw_ground.operations.seats import Seats
+
+        if flight.setup.registry.objects:
+            raise InputError("A plugin given as an object cannot be flown in a seat. Put it in a file.")
+        seats = Seats(flight.manifest, flight.setup.scenario.runtime, self.launcher)
+        self.launcher = stack.enter_context(closing(seats))
+        seats.wait_until_taken()
+
+
+open_launcher = LaunchSite
 
 
 def launch(
     flight: Flight,
-    launcher: Launcher,
+    site: LaunchSite,
     devices: Mapping[str, Device],
     observer: Observer,
     archive: ArchiveWriter,
 ) -> None:
     scenario, mission = flight.setup.scenario, flight.mission
     radio = Radio(flight.sky, scenario.links, scenario.seed, mission.plan.index, flight.faults)
-    emulator = Emulator(mission, provision(flight), launcher, radio, devices, observer)
-    emulator.fly(flight.faults)
+    radio.tap = recorder(archive, scenario.runtime.capture)
+    devices = {**devices, CONSOLE: Console(archive, site.ports)}
+    emulator = Emulator(mission, provision(flight), site.launcher, radio, devices, observer)
+    emulator.fly(flight.faults, site.ports.pace if site.ports else None)
     emulator.land()

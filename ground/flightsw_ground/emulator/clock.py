@@ -7,7 +7,7 @@ fails is killed, and boots again from its store.
 
 import heapq
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -26,6 +26,9 @@ from flightsw_ground.emulator.radio import Radio, flip_bits
 
 # A job may take the host a second for each of these that it declared, beyond a hook's budget.
 _HOST_FLOPS = 5e7
+
+Pace = Callable[[int], int | None]
+"""Waits for the wall clock to reach a mission time; or returns an earlier one, if the ground has input."""
 
 
 class Device(Protocol):
@@ -75,7 +78,7 @@ class Emulator:
         self._queue: list[tuple[int, int, int, tuple[int, bytes] | Fault | None]] = []
         self._sequence = count()
 
-    def fly(self, faults: Sequence[Fault]) -> None:
+    def fly(self, faults: Sequence[Fault], pace: Pace | None = None) -> None:
         """Run until a node ends the mission, or its time is up."""
         for seat in self._seats:
             self._boot(seat)
@@ -83,7 +86,12 @@ class Emulator:
         for fault in faults:
             self._post(fault.span_ns[0], self._mission.plan.index.get(fault.satellite or "", 0), fault)
         queue, duration_ns = self._queue, self._mission.duration_ns
-        while queue and queue[0][0] <= duration_ns and self._observer.stop_reason is None:
+        while self._observer.stop_reason is None:
+            if pace:
+                self._keep_pace(pace)
+            if not queue or queue[0][0] > duration_ns:
+                self._observer.now_ns, self._observer.stop_reason = duration_ns, "duration"
+                return
             now_ns, index = queue[0][:2]
             seat, bursts = self._seats[index], []
             self.now_ns = self._observer.now_ns = now_ns
@@ -97,8 +105,6 @@ class Emulator:
                 self._boot(seat)
             if seat.host is not None and (bursts or seat.wake_ns == now_ns):
                 self._step(seat, bursts)
-        if self._observer.stop_reason is None:
-            self._observer.now_ns, self._observer.stop_reason = duration_ns, "duration"
 
     def land(self) -> None:
         """Stop every node, and account for what each still holds."""
@@ -112,6 +118,12 @@ class Emulator:
             self._kill(seat)
             if seat.boots_ns != NEVER_NS:
                 self._observer.ledger.strand(held_updates(seat.records), "mission ended")
+
+    def _keep_pace(self, pace: Pace) -> None:
+        next_ns = min(self._queue[0][0] if self._queue else NEVER_NS, self._mission.duration_ns)
+        if (input_ns := pace(next_ns)) is not None:
+            ground = self._seats[0]
+            self._wake(ground, min(max(input_ns, self.now_ns + 1), ground.wake_ns))
 
     def _post(self, time_ns: int, index: int, happening: tuple[int, bytes] | Fault | None) -> None:
         heapq.heappush(self._queue, (time_ns, index, next(self._sequence), happening))

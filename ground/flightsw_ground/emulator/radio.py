@@ -5,7 +5,7 @@ link the two ends take turns. Errors come from a stream for each directed link, 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,20 @@ from flightsw_ground.emulator.faults import Fault
 from flightsw_ground.orbits import LinkSettings, Sky
 
 _NEGLIGIBLE_BER = 1e-15
+
+
+class Burst(NamedTuple):
+    """Frames as they leave the antenna, before any is lost."""
+
+    handed_ns: int
+    begin_ns: int
+    rate_bps: float
+    sender: int
+    receiver: int
+    frames: list[bytes]
+
+
+Tap = Callable[[Burst], None]
 
 
 class Transmission(NamedTuple):
@@ -32,6 +46,7 @@ class Radio:
     def __init__(
         self, sky: Sky, links: LinkSettings, seed: int, index: dict[str, int], faults: Iterable[Fault]
     ) -> None:
+        self.tap: Tap | None = None
         self._sky = sky
         self._links = links
         self._seed = seed
@@ -56,6 +71,8 @@ class Radio:
         on_air_ns = airtime_ns(size_bytes, rate_bps)
         self._busy_until_ns[transmitter] = begin_ns + on_air_ns
         arrival_ns = begin_ns + on_air_ns + path.light_ns
+        if self.tap and frames:
+            self.tap(Burst(now_ns, begin_ns, rate_bps, sender, receiver, frames))
         if any(first < arrival_ns and begin_ns < last for first, last in self._outages.get(window, ())):
             frames = []
         burst = self._impair((sender, receiver), frames, min(ber + self._links.bit_error_rate, 0.5))

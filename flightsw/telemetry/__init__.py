@@ -1,0 +1,1 @@
+"""Commands and telemetry: what each packet holds, its PUS encoding, and the service that carries it."""

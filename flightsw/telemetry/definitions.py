@@ -1,0 +1,184 @@
+"""The one definition of each packet. Flight code, the ground, the XTCE and the manual's tables all read it.
+
+A packet is a dataclass whose fields are unsigned integers of fixed width, most significant bit first. So its
+size never depends on its values, and a measurement of the host cannot change when anything happens.
+"""
+
+import dataclasses
+from enum import IntEnum
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
+
+
+class Field(NamedTuple):
+    name: str
+    bits: int
+    description: str
+    labels: type[IntEnum] | None = None
+    fixed: int | None = None
+    """The value that it always has, if it is part of what tells this packet from others."""
+
+
+def bits(width: int, description: str) -> Any:
+    return dataclasses.field(metadata={"bits": width, "description": description})
+
+
+def fixed(width: int, value: int, description: str) -> Any:
+    metadata = {"bits": width, "description": description, "fixed": value}
+    return dataclasses.field(default=value, init=False, metadata=metadata)
+
+
+@dataclass_transform(frozen_default=True)
+class Packet:
+    service: ClassVar[int]
+    subtype: ClassVar[int]
+
+    def __init_subclass__(cls, pus: tuple[int, int] | None = None) -> None:
+        dataclasses.dataclass(frozen=True)(cls)
+        if pus:
+            cls.service, cls.subtype = pus
+            (COMMANDS if issubclass(cls, Command) else REPORTS).append(cls)
+
+
+@cache
+def layout(packet: Any) -> tuple[Field, ...]:
+    return tuple(
+        Field(each.name, labels=None if each.type is int else each.type, **each.metadata)  # type: ignore[arg-type]
+        for each in dataclasses.fields(packet)
+    )
+
+
+COMMANDS: list[type[Packet]] = []
+REPORTS: list[type[Packet]] = []
+
+
+class Command(Packet):
+    """A telecommand."""
+
+
+class Report(Packet):
+    """Telemetry."""
+
+
+class Parameter(IntEnum):
+    training_steps = 1
+    housekeeping_s = 2
+
+
+class Failure(IntEnum):
+    unknown_command = 1
+    bad_arguments = 2
+    out_of_range = 3
+    not_in_safe_mode = 4
+
+
+class Mode(IntEnum):
+    nominal = 0
+    safe = 1
+
+
+class Anomaly(IntEnum):
+    """The events that a satellite tells the ground of. All but the first two are the executive's."""
+
+    reset = 1
+    safe_mode = 2
+    overflow = 3
+    link_silent = 4
+    link_keyless = 5
+    message_refused = 6
+    record_corrupt = 7
+    training_cut_short = 8
+    model_not_finite = 9
+
+
+class Ping(Command, pus=(17, 1)):
+    """Answer with a Pong."""
+
+
+class SendHousekeeping(Command, pus=(3, 27)):
+    """Send housekeeping now, through other satellites if need be."""
+
+    count: int = fixed(8, 1, "Structures asked for.")
+    structure: int = fixed(8, 1, "The only structure.")
+
+
+class SetParameter(Command, pus=(20, 3)):
+    """Change a parameter. It keeps its value across resets."""
+
+    count: int = fixed(8, 1, "Parameters set.")
+    parameter: Parameter = bits(8, "Which one.")
+    value: int = bits(32, "Its new value.")
+
+
+class SafeMode(Command, pus=(8, 1)):
+    """Boot again without the training mode, and only relay and report."""
+
+    function: int = fixed(8, 1, "The function to perform.")
+
+
+class Resume(Command, pus=(8, 1)):
+    """Leave safe mode, by booting again."""
+
+    function: int = fixed(8, 2, "The function to perform.")
+
+
+class Reset(Command, pus=(8, 1)):
+    """Boot again from the store."""
+
+    function: int = fixed(8, 3, "The function to perform.")
+
+
+class Verification(Report):
+    """Begins with PUS's request ID: the first four bytes of the command that it reports on."""
+
+    request_type: int = bits(5, "The command's version, type and secondary header flag.")
+    request_apid: int = bits(11, "The command's APID.")
+    request_flags: int = bits(2, "The command's sequence flags.")
+    request_count: int = bits(14, "The command's sequence count.")
+
+
+class Accepted(Verification, pus=(1, 1)):
+    """A command has arrived and is well formed."""
+
+
+class Rejected(Verification, pus=(1, 2)):
+    """A command has arrived and will not be executed."""
+
+    failure: Failure = bits(8, "Why.")
+
+
+class Completed(Verification, pus=(1, 7)):
+    """A command has been executed."""
+
+
+class Failed(Verification, pus=(1, 8)):
+    """A command was accepted, but could not be executed."""
+
+    failure: Failure = bits(8, "Why.")
+
+
+class Housekeeping(Report, pus=(3, 25)):
+    """The state of a satellite."""
+
+    structure: int = fixed(8, 1, "The only structure.")
+    mode: Mode = bits(8, "Whether it trains.")
+    resets: int = bits(16, "Boots after the first.")
+    updates_trained: int = bits(32, "Local trainings finished.")
+    training_steps: int = bits(32, "Steps of the optimiser in one local training.")
+    housekeeping_s: int = bits(32, "The period of this report; 0 if it is off.")
+    inbox_messages: int = bits(16, "Messages that wait for a handler, or are in one.")
+    outbox_messages: int = bits(16, "Messages that wait for their next hop.")
+    store_bytes: int = bits(32, "What the non-volatile store holds.")
+    peak_rss_kib: int = bits(32, "Peak resident memory of its process. Measured on the host.")
+    plugin_cpu_ms: int = bits(32, "CPU time of its plugins since boot. Measured on the host.")
+
+
+class Event(Report, pus=(5, 2)):
+    """Something has gone wrong, once or more since it was last reported."""
+
+    anomaly: Anomaly = bits(8, "What.")
+    occurrences: int = bits(32, "How often since boot; for a reset, since launch.")
+
+
+class Pong(Report, pus=(17, 2)):
+    """The answer to a Ping."""

@@ -1,0 +1,84 @@
+"""Writes a run in other tools' formats. It all comes from the archive, so nothing is flown or spent again."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from flightsw import InputError
+from flightsw_ground.archive.layout import ARCHIVE, DERIVED
+from flightsw_ground.archive.run import Run
+from flightsw_ground.operations.capture import pcap
+from flightsw_ground.operations.console import TELEMETRY_LOG, as_run
+from flightsw_ground.operations.xtce import Database
+from flightsw_ground.operations.yamcs import yamcs_files
+from flightsw_ground.scenario.layers import suggest
+
+
+class _Kind(NamedTuple):
+    default_name: str
+    write: Callable[[Run, Path], object]
+
+
+def export(
+    run: "Run | str | PathLike[str]", kind: str = "qiskit", out: "str | PathLike[str] | None" = None
+) -> Path:
+    """Write qiskit, xtce, telemetry, pcap or yamcs, by default in the run's folder. Returns where."""
+    if kind not in _KINDS:
+        raise InputError(f"There is no export named {kind!r}. {suggest(kind, list(_KINDS))}")
+    record, (name, write) = as_run(run), _KINDS[kind]
+    path = record.folder / name if out is None else Path(out).expanduser()
+    if path.suffix == ".sqlite" or (path.name in DERIVED and path.with_name(ARCHIVE).exists()):
+        raise InputError(f"{path} would replace part of a run. Choose another name with --out.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(record, path)
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Choose another place with --out.") from error
+    return path
+
+
+def _qiskit(run: Run, folder: Path) -> None:
+    # Here, since no other export needs Qiskit.
+    from flightsw_ground.qpu.export import export_model
+
+    export_model(run, folder)
+
+
+def _xtce(run: Run, path: Path) -> None:
+    path.write_text(Database(run.document("nodes")[1:]).dumps(), encoding="utf-8")
+
+
+def _telemetry(run: Run, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(packet for _, _, packet in run.log(TELEMETRY_LOG))
+
+
+def _pcap(run: Run, path: Path) -> None:
+    if run.scenario["runtime"]["capture"] == "off":
+        raise InputError(
+            f"{run.folder} was flown with runtime.capture off. To fly it again: flightsw run "
+            f"{run.folder / 'scenario.toml'} --set runtime.capture=headers"
+        )
+    with path.open("wb") as file:
+        file.writelines(pcap(run))
+
+
+def _yamcs(run: Run, folder: Path) -> None:
+    ports = run.scenario["telemetry"]["port"], run.scenario["telemetry"]["command_port"]
+    if not all(ports):
+        raise InputError(
+            "Yamcs needs to know the ports. Fly with telemetry.port and command_port other than 0."
+        )
+    for name, text in yamcs_files(run.document("nodes")[1:], *ports).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+_KINDS = {
+    "qiskit": _Kind("qiskit", _qiskit),
+    "xtce": _Kind("xtce.xml", _xtce),
+    "telemetry": _Kind("telemetry.bin", _telemetry),
+    "pcap": _Kind("traffic.pcap", _pcap),
+    "yamcs": _Kind("yamcs", _yamcs),
+}

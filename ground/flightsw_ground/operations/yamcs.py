@@ -1,0 +1,133 @@
+"""A Yamcs installation for one mission: its configuration, and the XTCE with what only Yamcs understands.
+
+That is a subsystem for each satellite, so that its housekeeping can be plotted alone, and verifiers that
+match PUS verification reports to commands.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+from yamcs import pymdb
+
+from flightsw.telemetry.definitions import Accepted, Completed, Housekeeping, layout
+from flightsw_ground.operations.listening import LOOPBACK
+from flightsw_ground.operations.xtce import REPORT_HEADER, SATELLITE, SYSTEM, Database
+
+HTTP_PORT = 8090
+_DATABASE = f"mdb/{SYSTEM}.xml"
+_VERIFY_S = 3600
+# Yamcs spells it so.
+_CHECKSUM = {"errorDetection": {"type": "CRC-16-CCIIT"}}
+
+
+def yamcs_files(satellites: Sequence[str], port: int, command_port: int) -> dict[str, str]:
+    """The text of each file, by its path in the folder that Yamcs is started in."""
+    database = Database(satellites)
+    _add_subsystems(database)
+    for command in database.commands:
+        command.accepted_verifier = _verifier(pymdb.AcceptedVerifier, Accepted.subtype, database)
+        command.complete_verifiers = [_verifier(pymdb.CompleteVerifier, Completed.subtype, database)]
+    documents = {
+        "yamcs": _server(),
+        f"yamcs.{SYSTEM}": _instance(port, command_port),
+        "processor": _PROCESSOR,
+    }
+    files = {f"etc/{name}.yaml": yaml.safe_dump(each, sort_keys=False) for name, each in documents.items()}
+    return files | {_DATABASE: database.dumps()}
+
+
+def _add_subsystems(database: Database) -> None:
+    names = [re.sub(r"[^\w-]", "_", label, flags=re.ASCII) for _, label in database.satellites]
+    distinct = len(set(names)) == len(names)
+    for (apid, _), name in zip(database.satellites, names, strict=True):
+        subsystem = pymdb.Subsystem(database.system, name if distinct else f"{name}_{apid}")
+        # The fields are read a second time, so the first goes back to the end of the header.
+        first, *others = (database.parameter(subsystem, field) for field in layout(Housekeeping))
+        rewound = pymdb.ParameterEntry(first, bitpos=sum(field.bits for field in REPORT_HEADER))
+        pymdb.Container(
+            subsystem,
+            Housekeeping.__name__,
+            [rewound, *map(pymdb.ParameterEntry, others)],
+            base=database.containers[Housekeeping],
+            condition=pymdb.eq(database.parameters[SATELLITE.name], apid, calibrated=False),
+        )
+
+
+def _verifier(kind: Any, stage: int, database: Database) -> Any:
+    """Yamcs's verifier takes its first five inputs by position."""
+    sent = {"sentApid": f"/yamcs/cmd/arg/{SATELLITE.name}", "sentSeq": "/yamcs/cmdHist/ccsds-seqcount"}
+    heard = {"apid": "request_apid", "count": "request_count", "subtype": "subtype", "reportType": "service"}
+    inputs = [
+        *(pymdb.InputParameter(path, name=name) for name, path in sent.items()),
+        *(pymdb.InputParameter(database.parameters[own], name=name) for name, own in heard.items()),
+        pymdb.InputParameter(database.parameters["failure"], name="failure"),
+    ]
+    code = f'org.yamcs.pus.Pus1Verifier({{stage: {stage}, template: "{{failure}}"}})'
+    return kind(pymdb.AlgorithmCheck(pymdb.UnnamedJavaAlgorithm(code, inputs=inputs)), _VERIFY_S)
+
+
+def _services(*classes: str) -> list[dict[str, Any]]:
+    return [{"class": f"org.yamcs.{each}"} for each in classes]
+
+
+def _server() -> dict[str, Any]:
+    return {
+        "services": [
+            {"class": "org.yamcs.http.HttpServer", "args": {"address": LOOPBACK, "port": HTTP_PORT}}
+        ],
+        "dataDir": "data",
+        "instances": [SYSTEM],
+        "secretKey": secrets.token_hex(16),
+    }
+
+
+def _instance(port: int, command_port: int) -> dict[str, Any]:
+    recorders = ("XtceTm", "Parameter", "Alarm", "Event", "CommandHistory")
+    return {
+        "services": [
+            *_services(*(f"archive.{each}Recorder" for each in recorders), "archive.ReplayServer"),
+            {"class": "org.yamcs.ProcessorCreatorService", "args": {"name": "realtime", "type": "realtime"}},
+            *_services("parameterarchive.ParameterArchive"),
+        ],
+        "dataLinks": [
+            _link("telemetry", "TcpTmDataLink", "tm_realtime", port)
+            | {
+                "packetPreprocessorClassName": "org.yamcs.pus.PusPacketPreprocessor",
+                # Filed by the wall clock, which Yamcs's displays follow. `time_s` has the mission time.
+                "packetPreprocessorArgs": {**_CHECKSUM, "useLocalGenerationTime": True},
+            },
+            _link("commands", "TcpTcDataLink", "tc_realtime", command_port)
+            | {
+                "commandPostprocessorClassName": "org.yamcs.pus.PusCommandPostprocessor",
+                "commandPostprocessorArgs": _CHECKSUM,
+            },
+        ],
+        "mdb": [{"type": "xtce", "args": {"file": _DATABASE}}],
+        "streamConfig": {
+            "tm": [{"name": "tm_realtime", "processor": "realtime"}],
+            "tc": [{"name": "tc_realtime", "processor": "realtime"}],
+            "cmdHist": ["cmdhist_realtime"],
+            "event": ["events_realtime"],
+            "param": ["proc_param"],
+            "parameterAlarm": ["alarms_realtime"],
+        },
+    }
+
+
+def _link(name: str, kind: str, stream: str, port: int) -> dict[str, Any]:
+    return {"name": name, "class": f"org.yamcs.tctm.{kind}", "stream": stream, "host": LOOPBACK, "port": port}
+
+
+_REPLAY = {"services": _services("tctm.ReplayService")}
+_PROCESSOR = {
+    "realtime": {
+        "services": _services(
+            "StreamTmPacketProvider", "StreamTcCommandReleaser", "algorithms.AlgorithmManager"
+        ),
+        "config": {"subscribeAll": True},
+    },
+    **dict.fromkeys(("Archive", "ArchiveRetrieval", "ParameterArchive"), _REPLAY),
+}
