@@ -30,8 +30,10 @@ class CircuitDesign:
         """A copy whose parameters are `input[i]` and `weight[j]`, which Qiskit lists in that order."""
         parameters = import_module("qiskit.circuit").ParameterVector
         names = [*parameters("input", len(self.inputs)), *parameters("weight", len(self.weights))]
-        renaming = dict(zip([*self.inputs, *self.weights], names, strict=True))
-        return self.circuit.assign_parameters(renaming, strict=False)
+        pairs = zip([*self.inputs, *self.weights], names, strict=True)
+        return self.circuit.assign_parameters(
+            {old: new for old, new in pairs if old.name != new.name}, strict=False
+        )
 
     def qpy(self) -> bytes:
         """`ordered_circuit` as QPY, for the QPU process and for export."""

@@ -5,6 +5,7 @@ inputs, then the result of each operation in turn. The kernel trusts every index
 """
 
 from enum import IntEnum
+from itertools import combinations, islice
 
 import msgspec
 
@@ -46,6 +47,14 @@ class Readout(msgspec.Struct, frozen=True):
     class_count: int
     parities: tuple[int, ...] = ()
     gain: float = 1.0
+
+    @classmethod
+    def trained(cls, class_count: int, qubits: int, gain: float = 1.0) -> "Readout":
+        """A trained readout of the shortest Z-strings: all of them on up to six qubits."""
+        strings = (string for length in range(qubits) for string in combinations(range(qubits), length + 1))
+        return cls(
+            class_count, tuple(sum(1 << qubit for qubit in string) for string in islice(strings, 63)), gain
+        )
 
     @property
     def parameter_count(self) -> int:

@@ -8,7 +8,9 @@ lets parameter shift move one gate at a time.
 
 import ast
 import math
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from flightsw import InputError
@@ -17,6 +19,12 @@ from flightsw.learner.table import OperationKind
 # In the order of the kernel's registers.
 CONSTANT, WEIGHT, INPUT, RESULT = range(4)
 FUNCTIONS = {kind.name.lower(): kind for kind in OperationKind if kind >= OperationKind.SIN}
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\[\d+\])?")
+
+
+def is_plain(name: str) -> bool:
+    """Whether a parameter's name can be told from the rest of a printed expression."""
+    return bool(_NAME.fullmatch(name)) and name not in FUNCTIONS
 
 
 class Register(NamedTuple):
@@ -28,8 +36,11 @@ Terms: TypeAlias = list[tuple[float, tuple[Register, ...]]]
 
 
 class AngleProgram:
-    def __init__(self, input_count: int, weight_count: int) -> None:
-        self._input_count, self._weight_count = input_count, weight_count
+    def __init__(self, inputs: Sequence[str], weights: Sequence[str]) -> None:
+        """The parameters' names, all plain."""
+        self._input_count, self._weight_count = len(inputs), len(weights)
+        self._leaves = {name: Register(INPUT, place) for place, name in enumerate(inputs)}
+        self._leaves |= {name: Register(WEIGHT, place) for place, name in enumerate(weights)}
         self.constants: dict[float, int] = {}
         self._operations: dict[tuple[OperationKind, Register, Register, Register], int] = {}
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
@@ -38,13 +49,15 @@ class AngleProgram:
         self._mixed: set[int] = set()  # weights that appear in any other way
 
     def add(self, angle: Any) -> Register:
-        """The register for one gate's angle: a number, or an expression of `input` and `weight`."""
+        """The register for one gate's angle: a number, or an expression of the parameters."""
+        text = str(angle)
+        # Quoted, a name such as `lambda` parses too.
+        quoted = _NAME.sub(lambda name: f"'{name[0]}'" if name[0] in self._leaves else name[0], text)
         try:
-            tree = ast.parse(str(angle), mode="eval").body
-            terms = self._flatten(tree)
+            terms = self._flatten(ast.parse(quoted, mode="eval").body)
         except (SyntaxError, NotImplementedError, ZeroDivisionError, RecursionError):
             raise InputError(
-                f"the angle {str(angle)[:80]} is not supported. Use real numbers, +, -, *, /, powers, "
+                f"the angle {text[:80]} is not supported. Use real numbers, +, -, *, /, powers, "
                 f"{', '.join(FUNCTIONS)}."
             ) from None
         for rate, factors in terms:
@@ -53,7 +66,7 @@ class AngleProgram:
             else:
                 self._mixed.update(place for bank, place in factors if bank == WEIGHT)
         register = self._sum(terms)
-        leaves = (self._leaf(node) for node in ast.walk(tree) if isinstance(node, ast.Subscript))
+        leaves = (self._leaves[name] for name in _NAME.findall(text) if name in self._leaves)
         if weights := {place for bank, place in leaves if bank == WEIGHT}:
             self._trained.append((register, weights))
         return register
@@ -93,14 +106,12 @@ class AngleProgram:
         match node:
             case ast.Constant(value=int() | float() as number) if math.isfinite(number):
                 return [(float(number), ())]
-            case ast.Subscript():
-                return [(1.0, (self._leaf(node),))]
+            case ast.Constant(value=str() as name):
+                return [(1.0, (self._leaves[name],))]
             case ast.UnaryOp(ast.USub(), operand):
                 return self._product([(-1.0, ())], self._flatten(operand))
-            case ast.BinOp(left, ast.Add(), right):
-                return self._flatten(left) + self._flatten(right)
-            case ast.BinOp(left, ast.Sub(), right):
-                return self._flatten(left) + self._product([(-1.0, ())], self._flatten(right))
+            case ast.BinOp(_, ast.Add() | ast.Sub(), _):
+                return self._flatten_sum(node)
             case ast.BinOp(left, ast.Mult(), right):
                 return self._product(self._flatten(left), self._flatten(right))
             case ast.BinOp(left, ast.Div(), right):
@@ -111,8 +122,14 @@ class AngleProgram:
                 return self._call(FUNCTIONS[name], self._flatten(argument), [])
         raise NotImplementedError
 
-    def _leaf(self, node: ast.Subscript) -> Register:
-        return Register(INPUT if ast.unparse(node.value) == "input" else WEIGHT, ast.literal_eval(node.slice))
+    def _flatten_sum(self, node: ast.expr) -> Terms:
+        """A loop, since a sum of hundreds of features would exhaust the stack."""
+        terms: Terms = []
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            sign = 1.0 if isinstance(node.op, ast.Add) else -1.0
+            terms += self._product([(sign, ())], self._flatten(node.right))
+            node = node.left
+        return terms + self._flatten(node)
 
     def _product(self, left: Terms, right: Terms) -> Terms:
         if len(left) > 1 and len(right) > 1:  # expanding a product of sums would grow exponentially

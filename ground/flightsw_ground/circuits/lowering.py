@@ -9,10 +9,11 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
+from qiskit.circuit import ParameterVector
 
 from flightsw import MAX_QUBITS, CircuitDesign, Classifier, InputError
 from flightsw.learner.table import GateKind, GateTable
-from flightsw_ground.circuits.angles import AngleProgram, Register
+from flightsw_ground.circuits.angles import AngleProgram, Register, is_plain
 
 MAX_GATES = 20_000
 NATIVE = {kind.name.lower(): kind for kind in GateKind}
@@ -52,10 +53,15 @@ def _check(design: CircuitDesign) -> None:
 
 def _table(design: CircuitDesign) -> GateTable:
     qubits = design.circuit.num_qubits
-    decomposed = list(islice(_decompose(design.ordered_circuit(), range(qubits)), MAX_GATES + 1))
+    # Renaming makes Qiskit simplify each expression again, which is very slow for long ones.
+    odd = [parameter for parameter in (*design.inputs, *design.weights) if not is_plain(parameter.name)]
+    renaming = dict(zip(odd, ParameterVector("_renamed", len(odd)), strict=True))
+    circuit = design.circuit.assign_parameters(renaming, strict=False)
+    decomposed = list(islice(_decompose(circuit, range(qubits)), MAX_GATES + 1))
     if len(decomposed) > MAX_GATES:
         raise InputError(f"it has more than {MAX_GATES:,} elementary gates. Use a shorter circuit.")
-    program = AngleProgram(len(design.inputs), len(design.weights))
+    inputs, weights = ([renaming.get(p, p).name for p in group] for group in (design.inputs, design.weights))
+    program = AngleProgram(inputs, weights)
     gates = [
         (kind, qubit, program.add(operand) if kind <= GateKind.RZ else operand)
         for kind, qubit, operand in _gather_rotations(decomposed, qubits)

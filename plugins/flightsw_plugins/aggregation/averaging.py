@@ -36,7 +36,7 @@ class FedAvgM(FedAvg):
     """FedAvg with momentum at the ground."""
 
     name: ClassVar[str] = "fedavgm"
-    server_momentum: float = option(0.7, "The share of the last global step that is taken again.", ge=0, lt=1)
+    server_momentum: float = option(0.5, "The share of the last global step that is taken again.", ge=0, lt=1)
 
     def advance(self, current: Floats, combined: Floats, state: MutableMapping[str, bytes]) -> Floats:
         return current + _accumulate(state, "velocity", self.server_momentum, combined - current)

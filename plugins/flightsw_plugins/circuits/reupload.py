@@ -1,37 +1,74 @@
-"""Data re-uploading: the features enter again in every layer, through trained angles."""
+"""Data re-uploading: the features enter again in every layer, through trained angles.
 
+The circuit starts in |+...+>, which CX leaves alone. So while the angles are small, each RY moves just one
+Z-string in proportion to its angle, and the rings of CX see to it that different layers move different strings.
+Training therefore starts from a linear classifier, which has no barren plateau and averages well, and bends it
+as the angles grow. Many classes or features need that linear range for longer: `stretch` shrinks the angles and
+raises the readout's gain to match. The scales also let one learning rate suit every parameter.
+"""
+
+import math
 from dataclasses import dataclass
-from itertools import cycle, islice, product
-from typing import ClassVar, Literal
+from itertools import cycle, islice
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from flightsw import MAX_QUBITS, CircuitDesign, Readout, option
 
+# Tuned on validation rows, with Adam's defaults.
+FEATURE_SCALE = 0.25
+BIAS_SCALE = 0.125
+READOUT_GAIN = 5.0
+READOUT_SPREAD = 0.05
+
 
 @dataclass(frozen=True)
 class Reupload:
-    """Layers of RY and RZ, whose angles are trained affine functions of the features, between rings of CZ."""
+    """Layers of RY, whose angles are trained affine functions of the features, between rings of CX."""
 
     name: ClassVar[str] = "reupload"
     scaling: ClassVar[Literal["standard"]] = "standard"
-    features: int = option(24, "The most features. More are reduced by PCA.", ge=1, le=1024)
-    qubits: int = option(4, "The circuit's width.", ge=1, le=MAX_QUBITS)
-    layers: int = option(3, "How many times the features enter.", ge=1, le=64)
-    fan_in: int = option(8, "The features in one angle.", ge=1, le=64)
+    features: int = option(256, "The most features. More are reduced by PCA.", ge=1, le=1024)
+    qubits: int | None = option(None, "Left out, 4 for up to 10 classes and then more.", ge=1, le=MAX_QUBITS)
+    layers: int | None = option(None, "Left out, 6, or enough for a rotation to each class.", ge=1, le=64)
+    initial_spread: float = option(
+        0.05, "The standard deviation of the circuit's first weights.", ge=0, le=100
+    )
+    frozen: bool = option(False, "Train only the readout, to see how much the circuit contributes.")
 
     def build(self, feature_count: int, class_count: int, rng: np.random.Generator) -> CircuitDesign:
-        from qiskit.circuit import ParameterVector, QuantumCircuit
+        from qiskit.circuit import ParameterVector
 
-        fan_in = min(self.fan_in, feature_count)
-        inputs = ParameterVector("x", feature_count)
-        weights = ParameterVector("w", self.layers * self.qubits * 2 * (fan_in + 1))
-        circuit, feed, unused = QuantumCircuit(self.qubits, name=self.name), cycle(inputs), iter(weights)
-        for layer in range(self.layers):
-            for qubit in range(self.qubits - 1 if layer else 0):
-                circuit.cz(qubit, qubit + 1)
-            for qubit, rotate in product(range(self.qubits), (circuit.rz, circuit.ry)):
-                rotate(sum((next(unused) * x for x in islice(feed, fan_in)), next(unused)), qubit)
-        readout = Readout(class_count, tuple(range(1, 2**self.qubits)), 4.0)
-        initial = rng.normal(0, 0.1, len(weights) + readout.parameter_count)
-        return CircuitDesign(circuit, list(inputs), list(weights), readout, initial)
+        qubits = self.qubits or max(4, (class_count + 5).bit_length())
+        rotations = qubits * (self.layers or max(6, math.ceil((class_count + 2) / qubits)))
+        # Each feature reaches two rotations for each class, and each rotation has a dozen features or more.
+        fan_in = min(feature_count, max(12, math.ceil(2 * class_count * feature_count / rotations)))
+        stretch = max(1, (class_count - 2) / 4, math.sqrt(feature_count / 36))
+        readout = Readout.trained(class_count, qubits, READOUT_GAIN * stretch)
+        start = rng.normal(0, self.initial_spread, rotations * (fan_in + 1))
+        head = rng.normal(0, READOUT_SPREAD, readout.parameter_count)
+
+        inputs = list(ParameterVector("input", feature_count))
+        weights = start.tolist() if self.frozen else list(ParameterVector("weight", len(start)))
+        feed, angles = cycle(inputs), []
+        for first in range(0, len(weights), fan_in + 1):
+            bias, *slopes = weights[first : first + fan_in + 1]
+            mixture = sum(slope * x for slope, x in zip(slopes, islice(feed, fan_in), strict=True))
+            angles.append(BIAS_SCALE / stretch * bias + FEATURE_SCALE / stretch / math.sqrt(fan_in) * mixture)
+        circuit = self._layered(angles, qubits)
+        if self.frozen:
+            return CircuitDesign(circuit, inputs, [], readout, head)
+        return CircuitDesign(circuit, inputs, weights, readout, np.concatenate([start, head]))
+
+    def _layered(self, angles: list[Any], qubits: int) -> Any:
+        from qiskit.circuit import QuantumCircuit
+
+        circuit = QuantumCircuit(qubits, name=self.name)
+        circuit.h(range(qubits))
+        for index, angle in enumerate(angles):
+            if index and index % qubits == 0 and qubits > 1:
+                for control in (*range(0, qubits, 2), *range(1, qubits, 2)):
+                    circuit.cx(control, (control + 1) % qubits)
+            circuit.ry(angle, index % qubits)
+        return circuit

@@ -12,8 +12,8 @@ from flightsw import Floats, Objective, option
 
 @dataclass(frozen=True)
 class Descent:
-    learning_rate: float = option(0.02, "The step size in round 1.", gt=0, le=100)
-    decay: float = option(0.5, "The step size falls as the round number to this power.", ge=0, le=1)
+    learning_rate: float = option(0.03, "The step size in round 1.", gt=0, le=100)
+    decay: float = option(0.4, "The step size falls as the round number to this power.", ge=0, le=1)
     batch_size: int = option(32, "The most rows in one step.", ge=1)
 
     def evaluations(self, steps: int, rows: int, gradient_evaluations: Callable[[], int]) -> int:
@@ -28,7 +28,8 @@ class Sgd(Descent):
     """Minibatch gradient descent, with the 1/sqrt(round) decay of sat-QFL's Proposition 1."""
 
     name: ClassVar[str] = "sgd"
-    learning_rate: float = option(0.1, "The step size in round 1.", gt=0, le=100)
+    learning_rate: float = option(0.5, "The step size in round 1.", gt=0, le=100)
+    decay: float = option(0.5, "The step size falls as the round number to this power.", ge=0, le=1)
 
     def minimize(self, objective: Objective, steps: int, round_number: int) -> Floats:
         point = objective.start.copy()
@@ -44,7 +45,7 @@ class Adam(Descent):
     name: ClassVar[str] = "adam"
     beta1: float = option(0.9, "The decay of the gradient's running mean.", ge=0, lt=1)
     beta2: float = option(0.999, "The decay of the squared gradient's running mean.", ge=0, lt=1)
-    epsilon: float = option(1e-8, "Gradients well below this size take proportionally small steps.", gt=0)
+    epsilon: float = option(1e-3, "Gradients well below this size take proportionally small steps.", gt=0)
 
     def minimize(self, objective: Objective, steps: int, round_number: int) -> Floats:
         point = objective.start.copy()
@@ -63,8 +64,8 @@ class Spsa(Descent):
     """Spall's simultaneous perturbation: two losses a step, however many parameters there are."""
 
     name: ClassVar[str] = "spsa"
-    learning_rate: float = option(0.02, "The step size in round 1.", gt=0, le=100)
-    perturbation: float = option(0.05, "How far every parameter is moved to take a difference.", gt=0, le=10)
+    learning_rate: float = option(0.1, "The step size in round 1.", gt=0, le=100)
+    perturbation: float = option(0.2, "How far every parameter is moved to take a difference.", gt=0, le=10)
 
     def evaluations(self, steps: int, rows: int, gradient_evaluations: Callable[[], int]) -> int:
         return super().evaluations(steps, rows, lambda: 2)

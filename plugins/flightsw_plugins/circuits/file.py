@@ -1,0 +1,117 @@
+"""A user's own circuit, from QPY or OpenQASM 3. The names of its parameters say which take features."""
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from flightsw import CircuitDesign, InputError, Readout, option
+
+MAX_FILE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class File:
+    """The circuit in `file`. Setting `model.circuit` to a path picks this."""
+
+    name: ClassVar[str] = "file"
+    file: str = option("", "A QPY or OpenQASM 3 file with one circuit.", path=True)
+    input_name: str = option(
+        "x",
+        "Parameters with this name and a number, as x[0], x0 or x_0, take features. The rest are trained.",
+    )
+    scaling: Literal["standard", "minmax"] = option(
+        "minmax", "Features between 0 and 1, or of zero mean and unit variance."
+    )
+    readout: Literal["modulo", "trained"] = option(
+        "modulo", "The outcome modulo the class count, or a trained map of Z-string expectations."
+    )
+
+    def __post_init__(self) -> None:
+        if not self.file:
+            raise ValueError("give the path of a QPY or OpenQASM 3 file as model.circuit")
+
+    @property
+    def features(self) -> int:
+        return len(self._split(_load(Path(self.file)))[0])
+
+    def build(self, feature_count: int, class_count: int, rng: np.random.Generator) -> CircuitDesign:
+        circuit = _load(Path(self.file))
+        inputs, weights = self._split(circuit)
+        if feature_count < len(inputs):
+            raise InputError(
+                f"{self.file}: the circuit takes {len(inputs)} features, but the data has {feature_count} "
+                "that vary. Use a circuit with that many inputs or fewer."
+            )
+        trained = self.readout == "trained"
+        readout = Readout.trained(class_count, circuit.num_qubits) if trained else Readout(class_count)
+        initial = np.concatenate([rng.random(len(weights)), rng.normal(0, 0.1, readout.parameter_count)])
+        return CircuitDesign(circuit, inputs, weights, readout, initial)
+
+    def _split(self, circuit: Any) -> tuple[list[Any], list[Any]]:
+        # Qiskit writes x[0] to OpenQASM as _x_0_, and sorts plain names so that x10 comes before x2.
+        pattern = re.compile(rf"_?{re.escape(self.input_name)}[\[_]?\d*[\]_]?")
+        ordered = sorted(circuit.parameters, key=lambda parameter: _natural_order(parameter.name))
+        inputs = [parameter for parameter in ordered if pattern.fullmatch(parameter.name)]
+        if not inputs:
+            found = ", ".join(parameter.name for parameter in ordered[:8]) or "none"
+            raise InputError(
+                f"{self.file}: no parameter is named like {self.input_name}[0], so the circuit would see no "
+                f"data. Set model.input_name to the name of its inputs. Its first parameters: {found}."
+            )
+        return inputs, [parameter for parameter in ordered if not pattern.fullmatch(parameter.name)]
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _load(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Correct the path in model.circuit.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a circuit file may have {MAX_FILE_BYTES:,} bytes. Use a shorter circuit.")
+    circuits = _parse_qpy(path, data) if data.startswith(b"QISKIT") else [_parse_qasm(path, data)]
+    if len(circuits) != 1:
+        raise InputError(f"{path}: it holds {len(circuits)} circuits. Save the model alone in a file.")
+    circuit = circuits[0].remove_final_measurements(inplace=False)
+    circuit.name = path.name
+    return circuit
+
+
+def _parse_qpy(path: Path, data: bytes) -> list[Any]:
+    from qiskit import __version__, qpy
+
+    try:
+        return list(qpy.load(io.BytesIO(data)))
+    except Exception:  # Qiskit's reader raises many types, some with pages of text
+        raise InputError(
+            f"{path}: the QPY is damaged, or too new for Qiskit {__version__}. Save it again with qpy.dump."
+        ) from None
+
+
+def _parse_qasm(path: Path, data: bytes) -> Any:
+    from qiskit import qasm3
+
+    try:
+        return qasm3.loads(data.decode("utf-8-sig"))
+    except Exception as error:  # and so does its parser
+        raise InputError(
+            f"{path}: {_qasm_fault(error)}. Correct it as OpenQASM 3 in UTF-8, or save the circuit as QPY."
+        ) from None
+
+
+def _qasm_fault(error: Exception) -> str:
+    for cause in getattr(error.__cause__, "args", ()):
+        if token := getattr(cause, "offendingToken", None):
+            return f"line {token.line}: a syntax error at or before {token.text!r}"
+    if isinstance(error, AttributeError):
+        return "it has no statements"
+    message = str(getattr(error, "message", error)).rstrip(".")
+    return re.sub(r"^L?(\d+)(,|:C)\d+:", r"line \1:", message)
