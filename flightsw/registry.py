@@ -29,7 +29,8 @@ class PluginSource(msgspec.Struct, frozen=True):
 
     def load(self) -> object:
         if self.text is None:
-            return resolve_name(self.origin)
+            # Without a colon, `resolve_name` would hide the module's own ImportError.
+            return resolve_name(self.origin if ":" in self.origin else f"{self.origin}:")
         # Named by content, so that every process agrees on it and two runs with other files never clash.
         name = f"flightsw_file_{crc32(self.text.encode()):08x}"
         linecache.cache[self.origin] = (len(self.text), None, self.text.splitlines(True), self.origin)

@@ -5,6 +5,7 @@ import pytest
 
 import flightsw_ground
 from flightsw import InputError
+from flightsw.registry import PluginSource
 from flightsw_ground.scenario.layers import builtin_names, parse_assignments
 from flightsw_ground.scenario.loading import load
 from support import flightsw, write_plugin
@@ -135,6 +136,14 @@ def test_a_plugin_that_cannot_load_is_named(tmp_path, source, message):
     with pytest.raises(InputError, match=message) as refusal:
         load(plugins=[plugin])
     assert str(plugin) in str(refusal.value)
+
+
+def test_an_installed_plugin_that_cannot_import_says_what_it_lacks(tmp_path, monkeypatch):
+    (tmp_path / "outside").mkdir()
+    write_plugin(tmp_path / "outside", "import not_installed", "broken.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"outside\.broken failed to load.*No module named 'not_installed'"):
+        load(plugins=[PluginSource("outside.broken")])
 
 
 @pytest.mark.parametrize(
