@@ -30,6 +30,8 @@ class Parcel(NamedTuple):
     expires_ns: int
     avoid: frozenset[tuple[str, str]]
     """Links found silent or without key, here or on the way, each in both directions."""
+    id: tuple[int, int, int] | None = None
+    """The same each time that a message is asked about; None where nothing is being sent yet."""
 
 
 class TrainingMode(Protocol):
@@ -42,8 +44,8 @@ class TrainingMode(Protocol):
 class Router(Protocol):
     name: ClassVar[str]
 
-    def clusters(self, node: "Node") -> list[Cluster]:
-        """On the ground, at a round's start: who takes part, and through whom. Nobody appears twice."""
+    def clusters(self, node: "Node", deadline_ns: int) -> list[Cluster]:
+        """On the ground, at a round's start: who can answer by the deadline, and through whom. Each once."""
 
     def next_hop(self, node: "Node", parcel: Parcel) -> str | None:
         """The neighbour to hand a message to, now or in a later contact; None to hold it.

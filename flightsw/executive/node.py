@@ -35,6 +35,8 @@ class Node:
         self.settings = core.mission.settings
         self.state: MutableMapping[str, Any] = State(core.store, STATE)
         """Values that survive a reset. A change is committed when the handler next waits or returns."""
+        self.memory: dict[str, Any] = {}
+        """Scratch values, which a reset forgets."""
         self._core = core
         self._processor = processor
         self._post = Post(core, self)
@@ -208,10 +210,10 @@ class Satellite(Node):
 class Ground(Node):
     """Mission control, with the stations as its antennas."""
 
-    def clusters(self) -> list[Cluster]:
-        """Ask the router who can take part now, and through whom."""
+    def clusters(self, deadline_ns: int = NEVER_NS) -> list[Cluster]:
+        """Ask the router who can take the model and answer by the deadline, and through whom."""
         with self._core.meter("router"):
-            clusters = self.mission.router.clusters(self)
+            clusters = self.mission.router.clusters(self, deadline_ns)
         if clusters:
             self.event("roles_assigned", clusters={each.primary: list(each.members) for each in clusters})
         return clusters

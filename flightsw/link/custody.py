@@ -169,10 +169,12 @@ class Custody:
         in_sight = bundle.carriage is Carriage.SERVICE and self._reaches(destination, bundle.carriage)
         if bundle.carriage is not Carriage.LINK and not in_sight:
             avoid = frozenset((names[x], names[y]) for a, b, _ in bundle.avoid for x, y in ((a, b), (b, a)))
+            identity = (bundle.source, bundle.destination, bundle.sequence)
+            parcel = Parcel(
+                source, destination, bundle.size_bytes, bundle.hops, bundle.expires_ns, avoid, identity
+            )
             with core.meter("router"):
-                peer = self._next_hop(
-                    Parcel(source, destination, bundle.size_bytes, bundle.hops, bundle.expires_ns, avoid)
-                )
+                peer = self._next_hop(parcel)
         if held.link is not None and peer != held.link.peer and not (peer is None and held.number):
             held.link.withdraw(held)
         if held.link is None and peer is not None:

@@ -14,7 +14,7 @@ class Example:
 
     members: int = option(4, "The most secondaries in one cluster.", ge=0)
 
-    def clusters(self, node: Node) -> list[Cluster]:
+    def clusters(self, node: Node, deadline_ns: int) -> list[Cluster]:
         primaries = node.neighbours()
         taken, clusters = {GROUND, *primaries}, []
         for primary in primaries:
