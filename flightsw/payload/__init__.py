@@ -1,6 +1,6 @@
 """Models as bytes: what a codec is, and the packing kernel that codecs build on."""
 
-from flightsw.payload.codec import Codec, CodecContext
+from flightsw.payload.codec import Codec, CodecContext, unsendable
 from flightsw.payload.indices import indices_size, pack_indices, unpack_indices
 from flightsw.payload.packing import dequantize, quantize, quantized_size
 
@@ -13,4 +13,5 @@ __all__ = [
     "quantize",
     "quantized_size",
     "unpack_indices",
+    "unsendable",
 ]

@@ -50,7 +50,17 @@ class Codec(Protocol):
     name: ClassVar[str]
 
     def encode(self, values: Floats, context: CodecContext) -> bytes:
-        """The bytes to send. Raises `ValueError` on values that are not finite, or that it cannot carry."""
+        """The bytes to send. Raises what `unsendable` gives for values that it cannot carry."""
 
     def decode(self, data: bytes, context: CodecContext) -> Floats:
         """`context.size` finite values. Raises `Refused` otherwise, and the message is dropped."""
+
+
+def unsendable(values: Floats, limit: str) -> ValueError | OverflowError:
+    """The error for values that are not all within a codec's limit.
+
+    On `OverflowError` a node drops the model and accounts for it. It never offers one that is not finite.
+    """
+    if np.isfinite(values).all():
+        return OverflowError(f"cannot send values past {limit}")
+    return ValueError("cannot send values that are not finite")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from flightsw.errors import Refused
 from flightsw.payload._kernel import ffi, lib
+from flightsw.payload.codec import unsendable
 from flightsw.units import Floats
 
 _buffer = ffi.from_buffer
@@ -56,7 +57,7 @@ def quantize(values: Floats, bits: int, block: int, dither: int = 0) -> bytes:
     if not lib.payload_quantize(
         _buffer(_DOUBLES, values), values.size, bits, block, dither, _buffer(_BYTES, data)
     ):
-        raise ValueError("cannot quantise values that are not finite, or are past 2**1000")
+        raise unsendable(values, "2**1000")
     return data.tobytes()
 
 

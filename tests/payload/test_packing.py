@@ -40,7 +40,7 @@ def test_a_block_of_zeros_stays_zero(dither):
     assert not dequantize(quantize(values, 3, 8, dither), 16, 3, 8, dither)[:8].any()
 
 
-@pytest.mark.parametrize("bad", [np.nan, -np.nan, np.inf, -np.inf, 1.7e308])
+@pytest.mark.parametrize("bad", [np.nan, -np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("index", [0, 63, 1024, 2050])
 def test_a_value_that_is_not_finite_is_refused_wherever_it_stands(bad, index):
     values = np.ones(2051)

@@ -17,7 +17,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from flightsw import CodecContext, Floats, Refused, indices_size, option, pack_indices, unpack_indices
+from flightsw import (
+    CodecContext,
+    Floats,
+    Refused,
+    indices_size,
+    option,
+    pack_indices,
+    unpack_indices,
+    unsendable,
+)
 from flightsw_plugins.codecs.quantized import Header, Quantized
 from flightsw_plugins.codecs.shelf import STORED, Shelf
 
@@ -79,7 +88,7 @@ class Delta(Quantized):
 
     def encode(self, values: Floats, context: CodecContext) -> bytes:
         if not np.abs(values).max() <= LARGEST:
-            raise ValueError(f"cannot send values that are not finite, or are past {LARGEST}")
+            raise unsendable(values, str(LARGEST))
         if not context.trained:
             return self._hand_out(values, context)
         unanswered = _unanswered(context)

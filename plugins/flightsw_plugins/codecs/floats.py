@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from flightsw import CodecContext, Floats, Refused
+from flightsw import CodecContext, Floats, Refused, unsendable
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class _Ieee754:
         with np.errstate(over="ignore"):
             narrowed = values.astype(self.dtype)
         if not np.isfinite(narrowed).all():
-            raise ValueError(f"cannot send values that are not finite, or are too large for {self.name}")
+            raise unsendable(values, f"the range of {self.name}")
         return narrowed.tobytes()
 
     def decode(self, data: bytes, context: CodecContext) -> Floats:

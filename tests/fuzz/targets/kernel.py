@@ -35,7 +35,7 @@ def check_round_trip(values, bits, block, dither):
     largest = np.abs(values).max(initial=0)
     try:
         data = quantize(values, bits, block, dither)
-    except ValueError:
+    except (ValueError, OverflowError):
         assert not largest <= 2.0**1000
         return
     error = np.abs(dequantize(data, len(values), bits, block, dither) - values).max(initial=0)

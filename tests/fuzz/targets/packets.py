@@ -15,6 +15,7 @@ SEPARATOR = b"|||"
 def seeds():
     model = PackedModel(b"payload", 10, (1, 2), 3)
     bundle = Bundle(1, 2, 3, Carriage.SEALED, 4, 5, b"body", [model], 1, [(1, 2, 3)])
+    yield bundle.encode()
     for frame_bytes in (48, 256):
         sender = Sender(frame_bytes)
         sender.transfers[1] = Transfer(1, Apid.SEALED, bundle.encode(), None)
@@ -34,4 +35,4 @@ def check(data):
                 Bundle.decode(message)
     with suppress(Refused):
         bundle = Bundle.decode(data)
-        assert len(bundle.encode()) <= 9 * len(data)
+        assert Bundle.decode(bundle.encode()) == bundle

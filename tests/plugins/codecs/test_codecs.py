@@ -46,9 +46,11 @@ def test_values_that_are_not_finite_are_not_sent(codec, bad, trained):
     assert not ground.state
 
 
-@pytest.mark.parametrize(("codec", "value"), [(Float16(), 7e4), (Float32(), 1e39), (Delta(), 1e39)])
+@pytest.mark.parametrize(
+    ("codec", "value"), [(Float16(), 7e4), (Float32(), 1e39), (Quantized(), 1e308), (Delta(), 1e39)]
+)
 def test_values_that_would_overflow_are_not_sent(codec, value):
-    with pytest.raises(ValueError, match="cannot send"):
+    with pytest.raises(OverflowError, match="cannot send"):
         ends(codec)[0].encode(np.full(256, value))
 
 
