@@ -25,12 +25,15 @@ class Context:
         self, node: "Node", state: MutableMapping[str, bytes], bundle: Bundle, position: int
     ) -> None:
         names = node.plan.names
+        self._bundle = bundle
         self.node = node
         self.state = state
         self.peer = names[bundle.destination if names[bundle.source] == node.name else bundle.source]
         self.initial = node.mission.initial_model.parameters
         self.size = len(self.initial)
         self.trained = False
+        self.extra_bytes = 0
+        """What the model takes beside its parameters."""
         self.ready_ns = 0
         """A codec may set this to hold the message back until then."""
         self.message_id = (bundle.source, bundle.destination, bundle.sequence, position)
@@ -42,7 +45,7 @@ class Context:
 
     @cached_property
     def room_bytes(self) -> int:
-        return self.node.room_bytes(self.peer)
+        return max(self.node.room_bytes(self.peer) - self._bundle.size_bytes - self.extra_bytes, 0)
 
 
 def encode_body(message: Message) -> tuple[bytes, list[Model]]:

@@ -11,7 +11,7 @@ from flightsw.executive.inbox import Inbox, Letter
 from flightsw.executive.packing import Context, encode_body
 from flightsw.executive.store import State
 from flightsw.executive.tasks import Scheduler
-from flightsw.link.bundles import Bundle, to_ms
+from flightsw.link.bundles import UPDATE_BYTES, Bundle, to_ms
 from flightsw.link.custody import Custody
 from flightsw.link.transfer import MESSAGE_LIMIT_BYTES
 from flightsw.messages import Carriage, Message
@@ -100,7 +100,7 @@ class Post:
             return None
         for position, model in enumerate(models):
             context = Context(self._node, self._codec_state, bundle, position)
-            context.trained = bool(model.updates)
+            context.trained, context.extra_bytes = bool(model.updates), UPDATE_BYTES * len(model.updates)
             try:
                 with core.meter("codec"):
                     payload = core.mission.codec.encode(model.parameters, context)

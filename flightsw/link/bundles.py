@@ -8,6 +8,7 @@ from flightsw.model import PackedModel
 from flightsw.units import NEVER_NS
 
 MILLISECOND_NS = 1_000_000
+UPDATE_BYTES = 5
 
 
 class Bundle(msgspec.Struct, array_like=True):
@@ -36,7 +37,11 @@ class Bundle(msgspec.Struct, array_like=True):
     @property
     def size_bytes(self) -> int:
         """Near enough for planning, without encoding it."""
-        return 48 + len(self.body) + sum(len(each.payload) + 5 * len(each.updates) for each in self.models)
+        return (
+            48
+            + len(self.body)
+            + sum(len(each.payload) + UPDATE_BYTES * len(each.updates) for each in self.models)
+        )
 
     def encode(self) -> bytes:
         return _ENCODER.encode(self)
