@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import count
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from flightsw import InputError
 from flightsw_ground.archive.layout import ARCHIVE, DERIVED, ROUND_COLUMNS
 from flightsw_ground.archive.run import Run
-from flightsw_ground.report import write_report
+from flightsw_ground.report.pages import write_comparison, write_report
 from flightsw_ground.scenario.layers import Source
 from flightsw_ground.tables import write_csv
 
@@ -37,6 +38,29 @@ def new_folder(scenario: Source) -> Path:
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from error
     return folder
+
+
+def make_report(*runs: "Run | str | PathLike[str]", out: "str | PathLike[str] | None" = None) -> Path:
+    """Write the report of one run, or the comparison of several, and return the page's path.
+
+    For one run and no `out`, all of its folder's files are derived again. A comparison goes to
+    `comparison.html` unless told otherwise.
+    """
+    records = [run if isinstance(run, Run) else Run(run) for run in runs]
+    if not records:
+        raise InputError("There is nothing to report. Give one run's folder, or several.")
+    if len(records) == 1 and out is None:
+        derive_files(records[0])
+        return records[0].folder / "report.html"
+    path = Path(out or "comparison.html").absolute()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: the report is one web page. Give --out a name that ends in .html.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if len(records) == 1:
+        write_report(records[0], path)
+    else:
+        write_comparison(records, path)
+    return path
 
 
 def derive_files(run: Run) -> None:

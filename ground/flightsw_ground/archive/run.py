@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -17,6 +17,10 @@ from numpy.typing import NDArray
 
 from flightsw import SECOND_NS, InputError
 from flightsw_ground.archive.layout import ARCHIVE, FORMAT_VERSION
+from flightsw_ground.scenario.layers import flatten
+
+if TYPE_CHECKING:
+    from flightsw_ground.archive.model import TrainedModel
 
 
 class Run:
@@ -29,6 +33,8 @@ class Run:
                 f"{folder} holds no run: it has no {ARCHIVE}. Give a folder that `flightsw run` made."
             )
         [(version,)] = self._query("PRAGMA user_version")
+        if not version:
+            raise InputError(f"{self.folder / ARCHIVE} is not a flightsw archive. Give another folder.")
         if version != FORMAT_VERSION:
             raise InputError(
                 f"{self.folder / ARCHIVE} has format {version}, and this flightsw reads {FORMAT_VERSION}. "
@@ -48,6 +54,23 @@ class Run:
     def scenario(self) -> dict[str, Any]:
         """Every setting, as nested tables."""
         return tomllib.loads(self.document("scenario"))
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The summary's single values: one row of a table of runs."""
+        return {key: value for key, value in self.summary.items() if not isinstance(value, list | dict)}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Every setting, by its dotted key."""
+        return dict(flatten(self.scenario, ""))
+
+    @cached_property
+    def model(self) -> "TrainedModel":
+        """The model that was published last."""
+        from flightsw_ground.archive.model import TrainedModel
+
+        return TrainedModel(self.model_arrays())
 
     @cached_property
     def rounds(self) -> list[dict[str, Any]]:
@@ -82,6 +105,9 @@ class Run:
         """One of the archive's JSON documents; None if it has none of that name."""
         found = self._query("SELECT json FROM documents WHERE name = ?", name)
         return msgspec.json.decode(found[0][0]) if found else None
+
+    def array(self, name: str) -> NDArray[Any]:
+        return self.arrays(name)[""]
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
         """The archive's arrays whose names start with a prefix, by the rest of their names."""

@@ -103,6 +103,13 @@ def describe_new(new: Any, pictures: Pictures, notes: list[str]) -> Floats:
     return _pick(*_describe(entries, pictures.features), pictures.names)
 
 
+def image_paths(path: Path) -> list[str]:
+    if path.suffix.lower() in _SUFFIXES:
+        return [str(path)]
+    with _listing(path, []) as entries:
+        return [entry.name for entry in entries]
+
+
 def _pick(names: list[str], values: Planes, wanted: Sequence[str]) -> Floats:
     return values.take([names.index(name) for name in wanted], axis=1).astype(float)
 
@@ -125,7 +132,9 @@ def _listing(path: Path, notes: list[str]) -> Iterator[list[Entry]]:
     try:
         archive = zipfile.ZipFile(path)
     except _UNREADABLE as error:
-        raise InputError(f"{path} cannot be read as a zip ({error}). Pack or download it again.") from None
+        raise InputError(
+            f"{path} cannot be read as a zip ({error}). Give images, or a whole zip of them."
+        ) from None
     with archive:
         members = (_member(archive, info) for info in archive.infolist() if not info.is_dir())
         yield _images(path, members, notes)

@@ -48,6 +48,14 @@ class Preprocessing:
             return self.scaler(describe_new(new, self.inputs, notes))
         return self.scaler(_raw_rows(new, self.inputs, notes))
 
+    def places(self, path: Path) -> tuple[str, Sequence[int | str]]:
+        """A heading, and the line or the image behind each row that `transform` makes of a path."""
+        if isinstance(self.inputs, Pictures):
+            from flightsw_ground.data.images import image_paths
+
+            return "image", image_paths(path)
+        return "line", read_table(path).lines
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Arrays that `numpy.savez` stores without pickle. Every key starts with `preprocessing_`."""
         kind = "pictures" if isinstance(self.inputs, Pictures) else "columns"

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Any
 
 from rich.console import Console
-from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from flightsw_ground.archive.run import Run
+from flightsw_ground.report import qpu_facts
+from flightsw_ground.report.wording import UNENFORCED, VERDICT_COLUMNS, clock, size, verdict_cells
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def showing_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
         task = bar.add_task("preparing", total=None)
 
         def show(row: dict[str, Any]) -> None:
-            state = f"T+{_clock(row['end_s'])}, validation accuracy {row['server_val_accuracy']:.3f}"
+            state = f"T+{clock(row['end_s'])}, validation accuracy {row['server_val_accuracy']:.3f}"
             bar.update(task, completed=row["round"], total=row["rounds"], description=state)
             if not console.is_terminal and row["round"] % -(-row["rounds"] // 10) == 0:
                 console.print(f"Round {row['round']}/{row['rounds']}: {state}")
@@ -47,7 +47,7 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield (
         "Mission",
         f"{summary['satellites']} satellites, {summary['rounds_completed']} rounds in "
-        f"{_clock(summary['mission_s'])} of mission time, flown in {summary['wall_s']:.1f} s",
+        f"{clock(summary['mission_s'])} of mission time, flown in {summary['wall_s']:.1f} s",
     )
     yield (
         "Accuracy",
@@ -62,33 +62,19 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     keyed = f"{summary['links_keyed']} links keyed" if summary["encrypted"] else "NOT ENCRYPTED"
     yield (
         "Traffic",
-        f"{decimal(summary['payload_bytes'])} of models, {decimal(summary['bytes_on_air'])} on air; {keyed}",
+        f"{size(summary['payload_bytes'])} of models, {size(summary['bytes_on_air'])} on air; {keyed}",
     )
+    yield from qpu_facts.facts(summary)
     costs = list(summary["plugin_cpu_s"].items())[:4]
     yield "Plugin CPU", ", ".join(f"{name} {spent_s:.2f} s" for name, spent_s in costs)
     if summary["resets"]:
         yield "Resets", f"{summary['resets']}; satellites.csv has each satellite's"
     if not summary["budgets_enforced"]:
-        yield "Budgets", "not enforced: that takes process isolation on Linux"
+        yield "Budgets", UNENFORCED
 
 
 def _verdict(lines: list[dict[str, Any]]) -> Table:
-    table = Table("Budget", "Verdict", "Used", "Limit", "Margin", "", box=None, padding=(0, 2, 0, 0))
+    table = Table(*VERDICT_COLUMNS, box=None, padding=(0, 2, 0, 0))
     for line in lines:
-        amounts = [
-            "" if line[key] is None else f"{_amount(line[key])} {line['unit']}" for key in ("used", "limit")
-        ]
-        margin = "" if line["margin"] is None else f"{line['margin']:.0%}"
-        word, style = {True: ("fits", ""), False: ("does not fit", "red"), None: ("unknown", "dim")}[
-            line["fits"]
-        ]
-        table.add_row(line["resource"], word, *amounts, margin, line["detail"], style=style)
+        table.add_row(*verdict_cells(line), style={True: "", False: "red", None: "dim"}[line["fits"]])
     return table
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

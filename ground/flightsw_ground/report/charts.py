@@ -1,0 +1,116 @@
+"""The few kinds of chart that reports use, as plotly's plain dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from flightsw_ground.report.page import Chart
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+)
+GREY = "#8a96a8"
+_DASHES = ("solid", "dash", "dot", "dashdot")
+_MOST_MARKERS = 60
+
+
+class Series(NamedTuple):
+    """A line. With `low` and `high` it has a band, or error bars if it is only points."""
+
+    name: str
+    x: Sequence[Any]
+    y: Sequence[float | None]
+    low: Sequence[float] | None = None
+    high: Sequence[float] | None = None
+
+
+def axes(x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
+    """A layout with titled axes, whose other settings come as `xaxis` and `yaxis`."""
+    titles = {"xaxis": x_title, "yaxis": y_title}
+    return layout | {axis: {"title": {"text": text}, **layout.get(axis, {})} for axis, text in titles.items()}
+
+
+def time_unit(longest_s: float) -> tuple[float, str]:
+    """The seconds in a unit that suits an axis of mission time, and that axis's title."""
+    unit_s, name = (
+        (3600, "hours") if longest_s > 7200 else (60, "minutes") if longest_s > 120 else (1, "seconds")
+    )
+    return unit_s, f"Mission time, {name}"
+
+
+def lines(
+    title: str,
+    series: Sequence[Series],
+    x_title: str,
+    y_title: str,
+    *,
+    levels: Mapping[str, float] | None = None,
+    joined: bool = True,
+    **options: Any,
+) -> Chart:
+    """`levels` are named horizontal lines, and `options` are the Chart's."""
+    traces = []
+    for index, (each, colour) in enumerate(zip(series, cycle(COLOURS))):
+        group = {"name": each.name, "legendgroup": str(index)}
+        style = {"color": colour, "width": 2, "dash": _DASHES[index // len(COLOURS) % len(_DASHES)]}
+        mode = "markers" if not joined else "lines+markers" if len(each.x) <= _MOST_MARKERS else "lines"
+        trace = {
+            "x": each.x,
+            "y": each.y,
+            "mode": mode,
+            "line": style,
+            "marker": {"size": 4 if joined else 6},
+        }
+        if each.low is not None and each.high is not None:
+            if joined:
+                outline = {"x": [*each.x, *each.x[::-1]], "y": [*each.high, *each.low[::-1]], "mode": "none"}
+                fill = {
+                    "fill": "toself",
+                    "fillcolor": f"{colour}2a",
+                    "hoverinfo": "skip",
+                    "showlegend": False,
+                }
+                traces.append(outline | fill | group)
+            else:
+                trace["error_y"] = error_bars(each.y, each.low, each.high)
+        traces.append(trace | group)
+    shapes = [_level(name, value) for name, value in (levels or {}).items()]
+    return Chart(title, traces, axes(x_title, y_title, shapes=shapes, showlegend=len(series) > 1), **options)
+
+
+def bars(
+    title: str, values: Mapping[str, float], value_title: str, form: str = ".3~s", **options: Any
+) -> Chart:
+    """Named bars from the top down. `form` is the d3 format of their labels."""
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(values),
+        "x": list(values.values()),
+        "marker": {"color": BLUE},
+        "texttemplate": f"%{{x:{form}}}",
+        "hoverinfo": "x+y",
+    }
+    names = {"type": "category", "autorange": "reversed", "ticksuffix": " "}
+    return Chart(title, [trace], axes(value_title, "", yaxis=names, bargap=0.35), **options)
+
+
+def error_bars(values: Sequence[float | None], low: Sequence[float], high: Sequence[float]) -> dict[str, Any]:
+    def reach(ends: Sequence[float]) -> list[float | None]:
+        return [None if value is None else abs(end - value) for value, end in zip(values, ends, strict=True)]
+
+    return {"array": reach(high), "arrayminus": reach(low), "thickness": 1.5}
+
+
+def _level(name: str, value: float) -> dict[str, Any]:
+    label = {"text": name, "textposition": "end", "yanchor": "top", "font": {"size": 11, "color": "#5a6779"}}
+    ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
+    return {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dash"}, "label": label, **ends}

@@ -1,0 +1,119 @@
+"""One HTML file that works offline: sections of blocks, with plotly.js and the data inlined.
+
+Every string in a block is text, never markup. The template escapes what it prints, the data travels as JSON
+with no `<` in it, and page.js escapes what it hands to plotly. The page's own policy forbids any request.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+
+from flightsw.executive.store import plain
+from flightsw_ground.report.wording import number
+
+Tone: TypeAlias = Literal["", "good", "warn", "bad"]
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Card:
+    """A question, answered in a few words and then a few lines."""
+
+    question: str
+    answer: str
+    lines: Sequence[str]
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph or, with a tone, a banner. `code` is shown as it is, folded away."""
+
+    text: str
+    tone: Tone = ""
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers are rounded and set right. `width` is in sixths of the page; `tones` has one for each row."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    width: int = 6
+    folded: bool = False
+    tones: Sequence[Tone] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Plotly traces and layout, as plain dicts: see charts.py."""
+
+    title: str
+    traces: Sequence[dict[str, Any]]
+    layout: dict[str, Any] = field(default_factory=dict)
+    width: int = 2
+    height_px: int = 270
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class World:
+    """The map. world.py makes `scene`, and world.js draws it."""
+
+    scene: dict[str, Any]
+    caption: str
+
+
+Block: TypeAlias = Card | Text | Table | Chart | World
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and its blocks. One with no blocks is left out, and one with no title has no heading."""
+
+    title: str
+    blocks: Iterable[Block]
+
+
+def write_page(path: Path, title: str, subtitle: str, sections: Iterable[Section]) -> None:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"kind": lambda block: type(block).__name__, "cell": _cell, "json": _json}
+    filled = [(section.title, blocks) for section in sections if (blocks := list(section.blocks))]
+    body = environment.get_template("page.html.jinja").render(title=title, subtitle=subtitle, sections=filled)
+    with path.open("wb") as file:
+        file.write(body.encode(errors="replace"))
+        for script in _scripts():
+            file.writelines([b"<script>", script.read_bytes(), b"</script>\n"])
+
+
+def _scripts() -> list[Path]:
+    plotly = find_spec("plotly")  # Only its JavaScript is needed, and importing it is slow.
+    assert plotly and plotly.origin
+    return [
+        _HERE / "world.js",
+        Path(plotly.origin).with_name("package_data") / "plotly.min.js",
+        _HERE / "page.js",
+    ]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return number(value) if isinstance(value, int | float) else "" if value is None else str(value)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, enc_hook=plain).decode().replace("<", "\\u003c")

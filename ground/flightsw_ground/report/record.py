@@ -1,0 +1,45 @@
+"""Everything else that the archive holds. Whatever a plugin counts or announces shows up here by itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flightsw_ground.archive.run import Run
+from flightsw_ground.report.page import Block, Table, Text
+from flightsw_ground.report.wording import clock
+
+_DRAWN_ELSEWHERE = {
+    "link_keyed",
+    "model_adopted",
+    "model_hop",
+    "model_published",
+    "qkd_exchange",
+    "roles_assigned",
+    "round_started",
+    "update_trained",
+}
+_EVENTS_OF_A_KIND = 25
+_LONGEST_DETAIL = 300
+
+
+def record(run: Run) -> Iterator[Block]:
+    summary = run.summary
+    for fault in summary["faults"]:
+        yield Text(f"On {', '.join(fault['nodes'][:10])}: {fault['message']}", "bad", fault["traceback"])
+    if summary["notes"]:
+        yield Table("How the input was taken", (), [[note] for note in summary["notes"]])
+    kinds = [name for name in run.event_counts if name not in _DRAWN_ELSEWHERE]
+    events = [event for name in kinds for event in run.events(name, limit=_EVENTS_OF_A_KIND)]
+    if events:
+        whole = len(events) == sum(run.event_counts[name] for name in kinds)
+        title = "Notable events" + ("" if whole else f": the first {_EVENTS_OF_A_KIND} of each kind")
+        rows = [_row(**event) for event in sorted(events, key=lambda event: event["time_s"])]
+        yield Table(title, ("Time", "Node", "Event", "Details"), rows)
+    dropped = {f"updates_dropped: {reason}": count for reason, count in summary["updates_dropped"].items()}
+    yield Table("Every figure, with plugins' own", (), list((run.figures | dropped).items()), width=4)
+    yield Table("Events by kind", (), list(run.event_counts.items()), width=2)
+    yield Table("Every setting", (), list(run.settings.items()), folded=True)
+
+
+def _row(time_s: float, node: str, event: str, **fields: Any) -> list[str]:
+    details = ", ".join(f"{name} = {value}" for name, value in fields.items())
+    return [clock(time_s), node, event, details[:_LONGEST_DETAIL] + "…" * (len(details) > _LONGEST_DETAIL)]
