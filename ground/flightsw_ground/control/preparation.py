@@ -16,6 +16,7 @@ from flightsw_ground.circuits import lower
 from flightsw_ground.data import Dataset, Rows, prepare
 from flightsw_ground.emulator.faults import Fault, strikes
 from flightsw_ground.orbits import Sky, build_sky
+from flightsw_ground.qiskit_loading import load_qiskit
 from flightsw_ground.scenario.loading import Setup
 
 _SECRET_BYTES = 32
@@ -51,6 +52,7 @@ def prepare_flight(setup: Setup) -> Flight:
     dataset = prepare(
         scenario.data, setup.plugins["partition"], sky.names, circuit.features, circuit.scaling, seed
     )
+    load_qiskit()
     design = circuit.build(dataset.feature_count, len(dataset.classes), stream(seed, "initial model"))
     manifest = _manifest(setup, sky, design)
     draft = Mission(manifest, setup.registry)
