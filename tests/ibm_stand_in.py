@@ -12,6 +12,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -83,6 +84,7 @@ class StandIn(ThreadingHTTPServer):
 
     def __init__(self, home):
         super().__init__(("127.0.0.1", 0), Handler)
+        import_module("qiskit")  # Here, since it must not be loaded by a handler's short-lived thread.
         self.home = home
         self.blocked = home / "blocked.log"
         self.access_token = jwt.encode({"iat": int(time.time()), "exp": int(time.time()) + 3600}, "s" * 32)
@@ -293,7 +295,7 @@ def execute(request):
 
 
 def leaks(server, folder, *outputs):
-    """Whichever of the outputs, and of the files in the folder and the stand-in's home, holds a credential."""
+    """The outputs, and the files in the folder or the stand-in's home, that hold a credential."""
     files = [path for root in (folder, server.home) for path in root.rglob("*") if path.is_file()]
     texts = {path: path.read_bytes().decode("latin-1") for path in files} | {text: text for text in outputs}
     secrets = (API_KEY, server.access_token, INSTANCE)

@@ -12,6 +12,7 @@ import flightsw_ground
 from flightsw import InputError, Objective, Trainer
 from flightsw.qpu.messages import Price
 from flightsw_ground import qpu
+from flightsw_ground.qpu.export import export_model
 from flightsw_ground.qpu.session import Work
 from flightsw_hil.choices import Aer
 from flightsw_plugins.optimizers import Adam
@@ -192,14 +193,22 @@ def test_an_exported_model_predicts_the_same_in_qiskit_machine_learning(tmp_path
     from flightsw import Classifier
     from flightsw_ground.data import Preprocessing
 
-    run = fly(tmp_path, QUICK | {"model.circuit": circuit, "training.rounds": 1})
-    as_qpy, as_qasm, as_json = qpu.export_model(run)
+    table = np.random.default_rng(1).normal(size=(300, 6))
+    table[:, 1], table[:, 5] = np.exp(3 * table[:, 1]), table[:, 0] > table[:, 2]
+    np.savetxt(tmp_path / "table.csv", table, delimiter=",", header="a,tailed,c,d,e,label", comments="")
+    settings = {"model.circuit": circuit, "training.rounds": 1, "data.source": str(tmp_path / "table.csv")}
+    run = fly(tmp_path, QUICK | settings)
+    as_qpy, as_qasm, as_json = export_model(run, tmp_path / "export")
     model, arrays = json.loads(as_json.read_text()), run.model_arrays()
     with as_qpy.open("rb") as file:
         (exported,) = qpy.load(file)
-    raw = np.random.default_rng(1).uniform(20, 140, (10, 36))
+    raw, ranked = 2 * table[:10, :5], 2 * table[:10, :5]
     steps = {name: np.array(value) for name, value in model["preprocessing"].items()}
-    features = (raw.clip(steps["low"], steps["high"]) - steps["centre"]) @ steps["weights"] + steps["offset"]
+    assert steps["heavy"].tolist() == [1]
+    ranked[:, 1] = np.interp(raw[:, 1], steps["quantiles"][0], steps["scores"][0])
+    features = (ranked - steps["centre"]).clip(steps["low"], steps["high"]) @ steps["weights"] + steps[
+        "offset"
+    ]
     features = features[:, model["circuit_features"]]
     classifier = Classifier.from_bytes(arrays["classifier"].tobytes())
     expected = classifier.probabilities(

@@ -1,4 +1,4 @@
-"""`ibm-open` on a real IBM device. It spends about 35 QPU seconds of the account's, so it must be asked for."""
+"""`ibm-open` on a real IBM device. It spends about 35 QPU seconds, so it must be asked for."""
 
 import os
 from pathlib import Path

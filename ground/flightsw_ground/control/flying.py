@@ -13,14 +13,13 @@ from flightsw_ground.archive.run import Run
 from flightsw_ground.archive.writer import ArchiveWriter
 from flightsw_ground.control.devices import Devices
 from flightsw_ground.control.folders import choose_folder, making_folder
-from flightsw_ground.control.launch import launch, open_launcher
+from flightsw_ground.control.launch import LaunchSite, launch
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight, prepare_flight
 from flightsw_ground.control.record import launch_arrays, launch_documents
 from flightsw_ground.control.summary import satellite_rows, summarise
 from flightsw_ground.control.verdict import verdict
 from flightsw_ground.data import assess
-from flightsw_ground.emulator.hosts import Launcher
 from flightsw_ground.qpu.ledger import Allowance, allowance_of
 from flightsw_ground.qpu.service import Qpu
 from flightsw_ground.scenario.layers import Source
@@ -73,7 +72,7 @@ def run(
     ):
         qpu.prepare()
         with (
-            closing(open_launcher(flight)) as launcher,
+            closing(LaunchSite(flight)) as launcher,
             closing(ArchiveWriter(folder, overwrite=overwrite or earlier is not None)) as archive,
         ):
             _fly(flight, launcher, Devices(flight, qpu), archive, started_s, progress)
@@ -86,7 +85,7 @@ def run(
 
 def _fly(
     flight: Flight,
-    launcher: Launcher,
+    launcher: LaunchSite,
     devices: Devices,
     archive: ArchiveWriter,
     started_s: float,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from flightsw import InputError
 from flightsw_ground.archive.folder import check_free, new_folder
+from flightsw_ground.archive.layout import ARCHIVE
 from flightsw_ground.archive.run import Run
 from flightsw_ground.qpu.commands import is_finished
 from flightsw_ground.qpu.journal import FILE_NAME, Journal
@@ -37,19 +38,22 @@ def choose_folder(out: Path | None, earlier: Run | None, *, overwrite: bool, in_
 
 @contextmanager
 def making_folder(chosen: Path | None, scenario: Source, earlier: Run | None) -> Iterator[Path]:
-    """A run that is refused leaves no empty folder behind."""
+    """A run that is refused before launch leaves nothing behind."""
     is_new = chosen is None or not chosen.exists()
     folder = chosen or new_folder("replay" if earlier else scenario)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from error
-    if earlier and folder.resolve() != earlier.folder.resolve() and (earlier.folder / FILE_NAME).exists():
-        with closing(Journal(earlier.folder)) as journal:
-            journal.copy_to(folder)
+    is_replay = earlier is not None and folder.resolve() != earlier.folder.resolve()
     try:
+        if earlier and is_replay and (earlier.folder / FILE_NAME).exists():
+            with closing(Journal(earlier.folder)) as journal:
+                journal.copy_to(folder)
         yield folder
     finally:
+        if is_replay and not (folder / ARCHIVE).exists():
+            (folder / FILE_NAME).unlink(missing_ok=True)
         if is_new:
             with suppress(OSError):
                 folder.rmdir()

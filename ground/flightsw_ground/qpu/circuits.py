@@ -6,16 +6,19 @@ carries tens of values a row where the model has hundreds. Export and qiskit-mac
 expressions.
 """
 
+from __future__ import annotations
+
 import io
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qpy
-from qiskit.circuit import ParameterExpression, ParameterVector
 
 from flightsw import Floats, InputError
 from flightsw.learner.table import GateKind, GateTable, OperationKind
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
 
 FUNCTIONS: dict[OperationKind, Callable[[Any], Any]] = {
     OperationKind.SIN: np.sin,
@@ -34,7 +37,7 @@ def device_circuit(table: GateTable) -> QuantumCircuit:
     """The measured circuit whose parameters are the columns of `device_values`."""
     varying = _varying(table)
     angles = dict(enumerate(table.constants)) | dict(
-        zip(varying, ParameterVector("angle", len(varying)), strict=True)
+        zip(varying, _vector("angle", len(varying)), strict=True)
     )
     circuit = _circuit(table, angles)
     circuit.measure_all()
@@ -51,19 +54,17 @@ def device_values(table: GateTable, weights: Floats, features: Floats) -> Floats
 
 def bound_circuit(table: GateTable, weights: Sequence[Any] | Floats) -> QuantumCircuit:
     """The circuit with these weights, as numbers or as parameters. Its inputs are the vector `x`."""
-    return _circuit(
-        table, dict(enumerate(_registers(table, weights, ParameterVector("x", table.input_count))))
-    )
+    return _circuit(table, dict(enumerate(_registers(table, weights, _vector("x", table.input_count)))))
 
 
 def feature_map_and_ansatz(table: GateTable) -> list[QuantumCircuit]:
     """The circuit in the two parts that a VQC takes. The ansatz has whatever follows a weight."""
-    weights = ParameterVector("w", len(table.weight_periods))
+    weights = _vector("w", len(table.weight_periods))
     circuit = bound_circuit(table, list(weights))
     feature_map, ansatz, trained = circuit.copy_empty_like(), circuit.copy_empty_like(), set[Any]()
     for instruction in circuit.data:
-        angles = [angle for angle in instruction.params if isinstance(angle, ParameterExpression)]
-        if trained & {*instruction.qubits} or any(angle.parameters & {*weights} for angle in angles):
+        symbols = {symbol for angle in instruction.params for symbol in getattr(angle, "parameters", ())}
+        if trained & {*instruction.qubits} or symbols & {*weights}:
             trained.update(instruction.qubits)
             ansatz.append(instruction)
         else:
@@ -78,9 +79,17 @@ def feature_map_and_ansatz(table: GateTable) -> list[QuantumCircuit]:
 
 
 def to_qpy(circuits: list[QuantumCircuit]) -> bytes:
+    from qiskit import qpy
+
     file = io.BytesIO()
     qpy.dump(circuits, file)
     return file.getvalue()
+
+
+def _vector(name: str, length: int) -> Any:
+    from qiskit.circuit import ParameterVector
+
+    return ParameterVector(name, length)
 
 
 def _varying(table: GateTable) -> list[int]:
@@ -100,6 +109,8 @@ def _registers(table: GateTable, weights: Any, inputs: Any) -> list[Any]:
 
 
 def _circuit(table: GateTable, angles: dict[int, Any]) -> QuantumCircuit:
+    from qiskit import QuantumCircuit
+
     circuit = QuantumCircuit(table.qubits, name="model")
     for kind, qubit, operand in table.gates:
         getattr(circuit, kind.name.lower())(angles[operand] if kind <= GateKind.RZ else operand, qubit)

@@ -9,19 +9,23 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from qiskit import qasm3
 
 from flightsw import Classifier, Floats, InputError
 from flightsw_ground.archive.run import Run
 from flightsw_ground.data import Preprocessing
+from flightsw_ground.data.scaling import Scaler
+from flightsw_ground.qiskit_loading import load_qiskit
 from flightsw_ground.qpu.circuits import bound_circuit, to_qpy
 
 FORMAT_VERSION = 1
 
 
-def export_model(run: Run, folder: Path | None = None) -> list[Path]:
+def export_model(run: Run, folder: Path) -> list[Path]:
     """Write the circuit with its weights bound, and `model.json`: classes, preprocessing and readout."""
-    arrays, folder = run.model_arrays(), folder or run.folder / "qiskit"
+    load_qiskit()
+    from qiskit import qasm3
+
+    arrays = run.model_arrays()
     classifier = Classifier.from_bytes(arrays["classifier"].tobytes())
     weights, head = np.split(arrays["parameters"], [classifier.weight_count])
     circuit = bound_circuit(classifier.table, weights.tolist())
@@ -30,7 +34,7 @@ def export_model(run: Run, folder: Path | None = None) -> list[Path]:
         "format": FORMAT_VERSION,
         "classes": arrays["classes"].tolist(),
         "inputs": msgspec.to_builtins(preprocessing.inputs),
-        "preprocessing": {name: array.tolist() for name, array in vars(preprocessing.scaler).items()},
+        "preprocessing": _steps(preprocessing.scaler),
         # A circuit need not use every feature.
         "circuit_features": [parameter.index for parameter in circuit.parameters],
         "readout": _readout(classifier, head),
@@ -47,6 +51,23 @@ def export_model(run: Run, folder: Path | None = None) -> list[Path]:
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from error
     return list(files)
+
+
+def _steps(scaler: Scaler) -> dict[str, Any]:
+    """The scaler's arrays, with the normal score of each quantile, so that ranking is an interpolation."""
+    zeros, identity = np.zeros(len(scaler.heavy)), np.eye(len(scaler.heavy))
+    ranking = Scaler(
+        fill=zeros,
+        heavy=np.arange(len(zeros)),
+        quantiles=scaler.quantiles,
+        centre=zeros,
+        low=zeros - np.inf,
+        high=zeros + np.inf,
+        weights=identity,
+        offset=zeros,
+    )
+    arrays = vars(scaler) | {"scores": ranking(scaler.quantiles.T).T}
+    return {name: array.tolist() for name, array in arrays.items()}
 
 
 def _readout(classifier: Classifier, head: Floats) -> dict[str, Any]:
