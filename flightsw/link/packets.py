@@ -30,7 +30,8 @@ class Packet(NamedTuple):
     data: bytes
 
 
-def encode_packet(apid: Apid, count: int, data: bytes) -> bytes:
+def encode_packet(apid: int, count: int, data: bytes) -> bytes:
+    """`apid` may carry the type and secondary header flags above it."""
     return _HEADER.pack(apid, _UNSEGMENTED | count & _COUNT_MASK, len(data) - 1) + data
 
 
