@@ -8,6 +8,7 @@ from pathlib import Path
 from cffi import FFI
 
 HERE = Path(__file__).resolve().parent
+FLAGS = ["-O2", "-ffp-contract=fast", "-fno-math-errno", "-g0"]
 # setuptools takes only relative paths into a distribution, but cffi compiles from another folder.
 locate = os.path.abspath if __name__ == "__main__" else os.path.relpath
 
@@ -20,7 +21,7 @@ builder.set_source(
     depends=[locate(path) for path in sorted(HERE.glob("*.h"))],
     include_dirs=[str(HERE)],
     libraries=["m"],
-    extra_compile_args=["-O2", "-ffp-contract=fast", "-fno-math-errno", "-g0"],
+    extra_compile_args=FLAGS,
 )
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ class Classifier:
     @property
     def flops_per_row(self) -> int:
         """Floating-point operations in one forward pass over the whole state, with rotations fused."""
-        gates, size = self.table.gates, 2**self.qubits
+        gates, size = self.table.gates, 1 << self.qubits
         rotated = [qubit if kind <= GateKind.RZ else None for kind, qubit, _ in gates]
         runs = sum(qubit is not None for qubit, _ in groupby(rotated))
         angles = 2 * len(self.table.operations) + 50 * (len(gates) - rotated.count(None))

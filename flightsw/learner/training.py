@@ -137,7 +137,7 @@ class Objective:
         trainer = self.trainer
         losses = trainer.backend.losses(self, points, trainer.features[rows], trainer.labels[rows])
         if trainer.proximal:
-            return losses + trainer.proximal / 2 * np.square(points - self.start).sum(axis=1)
+            losses = losses + trainer.proximal / 2 * np.square(points - self.start).sum(axis=1)
         return losses
 
     def gradient(self, point: Floats, rows: Rows = slice(None)) -> Floats:

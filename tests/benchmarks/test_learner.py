@@ -1,7 +1,7 @@
 """The kernel beside PennyLane, and a local fit of the papers' circuit beside qiskit-machine-learning's VQC.
 
-The kernel's circuit has four layers. In each, every qubit gets RZ and RY of `weight * feature + bias`, and a ring
-of CZ follows. The loss is the cross-entropy of the outcome's parity on qubit 0. Each peer's answer is checked
+The kernel's circuit has four layers. In each, a qubit gets RZ and RY of `weight * feature + bias`, and a
+ring of CZ follows. The loss is the cross-entropy of qubit 0's outcome. Each peer's gradient is checked
 against ours first, and compiling is not timed.
 """
 

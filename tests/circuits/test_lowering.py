@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from learner_support import STANDARD_GATES, design_of, qiskit_outcomes, random_design
 from qiskit import qpy
 from qiskit.circuit import Gate, Parameter, ParameterVector, QuantumCircuit
 from qiskit.circuit.library import RYGate, UnitaryGate, efficient_su2
@@ -13,6 +12,7 @@ from qiskit.quantum_info import random_unitary
 
 from flightsw import CircuitDesign, InputError, Readout
 from flightsw_ground.circuits import lower
+from learner_support import STANDARD_GATES, design_of, qiskit_outcomes, random_design
 
 X, W = Parameter("x"), Parameter("w")
 

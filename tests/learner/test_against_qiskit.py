@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from learner_support import design_of, qiskit_outcomes, random_design
 from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from scipy.special import softmax
@@ -12,6 +11,7 @@ from scipy.special import softmax
 from flightsw import Classifier, Readout
 from flightsw.learner._kernel import lib
 from flightsw_ground.circuits import lower
+from learner_support import design_of, qiskit_outcomes, random_design
 
 seeds = st.integers(0, 2**32)
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from learner_support import design_of
 from qiskit.circuit import Parameter, QuantumCircuit
 
 from flightsw import Classifier, Refused
 from flightsw_ground.circuits import lower
 from flightsw_plugins.circuits import Reupload
+from learner_support import design_of
 
 RNG = np.random.default_rng(1)
 CLASSIFIER = lower(Reupload(layers=2).build(3, 4, RNG))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from learner_support import design_of, fit, small_trainer
 from qiskit.circuit import Parameter, QuantumCircuit
 from scipy.optimize import minimize
 
@@ -11,6 +10,7 @@ from flightsw.learner import training
 from flightsw_ground.circuits import lower
 from flightsw_plugins.backends import Native
 from flightsw_plugins.optimizers import Adam, Cobyla, Sgd, Spsa
+from learner_support import design_of, fit, small_trainer
 
 each_optimizer = pytest.mark.parametrize("optimizer", [Adam(), Sgd(), Spsa(), Cobyla()], ids=lambda o: o.name)
 
@@ -151,6 +151,15 @@ def test_cobyla_finds_the_minimum_that_scipy_does():
     objective = objective_of(trainer, start)
     expected = minimize(lambda point: objective.losses(point[None])[0], start, jac=objective.gradient)
     assert objective.losses(fit(trainer, start, 2000)[None])[0] == pytest.approx(expected.fun, abs=1e-3)
+
+
+def test_cobyla_reaches_every_parameter_though_it_has_fewer_steps_than_parameters():
+    trainer, start = small_trainer(Cobyla())
+    model = start
+    for seed in range(40):
+        model = fit(trainer, model, len(start) // 2, seed=seed)
+    assert (model != start).all()
+    assert score(trainer, model).accuracy > 0.9
 
 
 def test_minibatches_repeat_no_row_within_a_shuffle():

@@ -1,10 +1,10 @@
 """Data re-uploading: the features enter again in every layer, through trained angles.
 
 The circuit starts in |+...+>, which CX leaves alone. So while the angles are small, each RY moves just one
-Z-string in proportion to its angle, and the rings of CX see to it that different layers move different strings.
-Training therefore starts from a linear classifier, which has no barren plateau and averages well, and bends it
-as the angles grow. Many classes or features need that linear range for longer: `stretch` shrinks the angles and
-raises the readout's gain to match. The scales also let one learning rate suit every parameter.
+Z-string in proportion to its angle, and the rings of CX spread the layers over different strings. Training
+therefore starts from a linear classifier, which averages well, and bends it as the angles grow. Many classes
+or features need that linear range for longer: `stretch` shrinks the angles and raises the readout's gain to
+match. The scales also let one learning rate suit every parameter.
 """
 
 import math
