@@ -16,9 +16,7 @@ def budgets(run: Run) -> Iterator[Block]:
         tones: list[Tone] = ["bad" if line["fits"] is False else "" for line in verdict]
         yield Table("The worst satellite", VERDICT_COLUMNS, list(map(verdict_cells, verdict)), tones=tones)
     if summary["plugin_cpu_s"]:
-        yield bars(
-            "What each plugin cost", summary["plugin_cpu_s"], "Host CPU seconds, over all nodes", ".2f"
-        )
+        yield bars("What each plugin cost", summary["plugin_cpu_s"], "CPU seconds in all", ".2f")
     for title, key, unit in (
         ("Energy", "energy_j", "Joules"),
         ("Peak memory", "peak_rss_mib", "Resident MiB"),
@@ -27,7 +25,7 @@ def budgets(run: Run) -> Iterator[Block]:
             ranked = Series(title, list(range(1, len(used) + 1)), used)
             idle_mib = summary["idle_rss_mib"] if key == "peak_rss_mib" else None
             levels = {"idle runtime": idle_mib} if idle_mib else {}
-            yield lines(title, [ranked], "Satellites, from the highest", unit, levels=levels)
+            yield lines(title, [ranked], "Satellites, from the highest", unit, levels=levels, from_zero=True)
     if satellites:
         rows = [list(row.values()) for row in satellites]
         yield Table("Each satellite", list(satellites[0]), rows, folded=True)

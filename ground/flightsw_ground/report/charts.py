@@ -54,6 +54,7 @@ def lines(
     *,
     levels: Mapping[str, float] | None = None,
     joined: bool = True,
+    from_zero: bool = False,
     **options: Any,
 ) -> Chart:
     """`levels` are named horizontal lines, and `options` are the Chart's."""
@@ -82,8 +83,17 @@ def lines(
             else:
                 trace["error_y"] = error_bars(each.y, each.low, each.high)
         traces.append(trace | group)
-    shapes = [_level(name, value) for name, value in (levels or {}).items()]
-    return Chart(title, traces, axes(x_title, y_title, shapes=shapes, showlegend=len(series) > 1), **options)
+    across = (
+        [edge(x for each in series for x in each.x) for edge in (min, max)]
+        if any(len(each.x) for each in series)
+        else []
+    )
+    for name, value in (levels or {}).items():
+        style = {"color": GREY, "width": 1.5, "dash": "dot"}
+        traces.append({"name": name, "x": across, "y": [value, value], "mode": "lines", "line": style})
+    y_axis = {"rangemode": "tozero" if from_zero else "normal"}
+    layout = axes(x_title, y_title, yaxis=y_axis, showlegend=len(series) + len(levels or ()) > 1)
+    return Chart(title, traces, layout, **options)
 
 
 def bars(
@@ -108,9 +118,3 @@ def error_bars(values: Sequence[float | None], low: Sequence[float], high: Seque
         return [None if value is None else abs(end - value) for value, end in zip(values, ends, strict=True)]
 
     return {"array": reach(high), "arrayminus": reach(low), "thickness": 1.5}
-
-
-def _level(name: str, value: float) -> dict[str, Any]:
-    label = {"text": name, "textposition": "end", "yanchor": "top", "font": {"size": 11, "color": "#5a6779"}}
-    ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
-    return {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dash"}, "label": label, **ends}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flightsw_ground.archive.run import Run
-from flightsw_ground.report.charts import BLUE, GREY, Series, axes, bars, error_bars, lines, time_unit
+from flightsw_ground.report.charts import BLUE, SKY, Series, axes, bars, error_bars, lines, time_unit
 from flightsw_ground.report.page import Block, Chart, Table
 from flightsw_ground.report.qpu_facts import facts as qpu_facts
 
@@ -33,9 +33,7 @@ def accuracy_curves(curves: Sequence[tuple[str, Rounds, str]], **options: Any) -
 def learning(run: Run) -> Iterator[Block]:
     summary, rounds = run.summary, run.rounds
     if rounds:
-        baseline = (
-            {"logistic regression": summary["classical_accuracy"]} if "classical_accuracy" in summary else {}
-        )
+        baseline = {"logistic": summary["classical_accuracy"]} if "classical_accuracy" in summary else {}
         curves = [("validation", rounds, "server_val_accuracy"), ("test", rounds, "server_test_accuracy")]
         yield from accuracy_curves(curves, levels=baseline)
         losses = {"validation": "server_val_loss", "test": "server_test_loss"}
@@ -63,15 +61,19 @@ def _by_round(rounds: Rounds, columns: Mapping[str, str]) -> list[Series]:
 def _context(summary: Mapping[str, Any]) -> Chart:
     names = {"this circuit": "test", "logistic regression": "classical", "commonest class": "majority"}
     caption = (
-        "Logistic regression sees the same features, all in one place. Stronger classical models "
-        "usually do better still: we claim no quantum advantage."
+        "Logistic regression sees the same features, all in one place. Other classical models "
+        "may do better, and we claim no quantum advantage."
     )
     values = {name: summary[f"{key}_accuracy"] for name, key in names.items()}
-    chart = bars("In context", values, "Test accuracy, with a 95% interval", ".3f", caption=caption)
+    chart = bars("In context, with a 95% interval", values, "Test accuracy", ".3f", caption=caption)
     interval = error_bars(
         [summary["test_accuracy"]], [summary["test_accuracy_low"]], [summary["test_accuracy_high"]]
     )
-    look = {"marker": {"color": [BLUE, GREY, GREY]}, "error_x": interval, "insidetextanchor": "start"}
+    look = {
+        "marker": {"color": [SKY, "#cfd6e0", "#cfd6e0"]},
+        "error_x": interval,
+        "insidetextanchor": "start",
+    }
     return replace(chart, traces=[chart.traces[0] | look])
 
 

@@ -50,7 +50,7 @@ def links(run: Run) -> Iterator[Block]:
 def _caveat(quantum: Mapping[str, Any]) -> str:
     text = "The photons are emulated, and give no physical secrecy."
     if "optimistic" in (quantum[link]["preset"] for link in ("ground", "isl")):
-        text += ' The terminals are optimistic: better than any that has flown. The "micius" preset is that mission\'s.'
+        text += " The terminals are optimistic: they are better than any that has flown."
     return text
 
 
@@ -86,4 +86,4 @@ def _exchanges(run: Run, exchanges: list[dict[str, Any]]) -> Iterator[Block]:
         [row["end_s"] / unit_s for row in run.rounds],
         [row["key_bits_generated"] for row in run.rounds],
     )
-    yield lines("Key made so far", [made], time_title, "Bits")
+    yield lines("Key made so far", [made], time_title, "Bits", from_zero=True)

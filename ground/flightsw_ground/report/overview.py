@@ -57,7 +57,8 @@ def _learning(summary: dict[str, Any]) -> Card:
         return Card(question, answer, ["Baselines are worked out only when a run finishes."], "warn")
     low, high = summary["test_accuracy_low"], summary["test_accuracy_high"]
     lines = [
-        f"95% interval {low:.3f} to {high:.3f}, macro-F1 {summary['test_macro_f1']:.3f}",
+        f"95% interval {low:.3f} to {high:.3f}",
+        f"Macro-F1: {summary['test_macro_f1']:.3f}",
         f"Logistic regression: {summary['classical_accuracy']:.3f}",
         f"Always the commonest class: {summary['majority_accuracy']:.3f}",
     ]
@@ -72,9 +73,7 @@ def _duration(run: Run) -> Card:
     if summary["rounds_completed"]:
         last = run.rounds[-1]["server_val_accuracy"]
         near = next(row for row in run.rounds if row["server_val_accuracy"] >= last - 0.01)
-        lines.append(
-            f"Within 0.01 of the final validation accuracy by round {near['round']}, at {clock(near['end_s'])}"
-        )
+        lines.append(f"Within 0.01 of its final accuracy by round {near['round']}, at {clock(near['end_s'])}")
     lines.append(f"Flown in {summary['wall_s']:.1f} s of wall time")
     return Card("How long did it take?", clock(summary["mission_s"]), lines)
 

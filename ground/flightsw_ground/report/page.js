@@ -1,11 +1,11 @@
 // Draws each figure from the JSON beside it, one a task, so that the first screen never waits for the last.
 "use strict";
 
-const AXIS = { gridcolor: "#e9edf3", zeroline: false, automargin: true, title: { standoff: 8 } };
+const AXIS = { gridcolor: "#e9edf3", zeroline: false, automargin: true, title: { standoff: 8, font: { size: 12 } } };
 const LOOK = {
   font: { family: "system-ui, Helvetica, Arial, sans-serif", size: 12, color: "#3a4656" },
   margin: { l: 8, r: 8, t: 8, b: 8 },
-  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+  legend: { orientation: "h", font: { size: 11 }, x: 0, y: 1, yanchor: "bottom" },
   hovermode: "closest",
   xaxis: AXIS,
   yaxis: AXIS,

@@ -8,7 +8,7 @@ import numpy as np
 
 from flightsw import SECOND_NS
 from flightsw_ground.archive.run import Run
-from flightsw_ground.report.charts import BLUE, COLOURS, GREY, RED, axes, time_unit
+from flightsw_ground.report.charts import BLUE, COLOURS, GREY, RED, Series, axes, lines, time_unit
 from flightsw_ground.report.page import Block, Chart
 
 _MOST_PASSES = 10_000
@@ -23,6 +23,7 @@ def timelines(run: Run) -> Iterator[Block]:
     height_px = min(130 + 11 * len(names), 680)
     yield _passes(run, names, rows, height_px)
     yield _participation(run, names, rows, height_px)
+    yield _links_up(run)
     if run.rounds:
         yield from _rounds(run)
 
@@ -89,6 +90,21 @@ def _participation(run: Run, names: list[str], rows: dict[str, Any], height_px: 
     return Chart("Participation", [grid, *key], layout, width=3, height_px=height_px, caption=caption)
 
 
+def _links_up(run: Run) -> Chart:
+    windows, mission_s = run.array("windows"), max(run.summary["mission_s"], 1)
+    times_s, (unit_s, title) = np.linspace(0, mission_s, _MOST_COLUMNS, endpoint=False), time_unit(mission_s)
+    series = []
+    for name, own in (
+        ("to the ground", windows[windows["a"] == 0]),
+        ("between satellites", windows[windows["a"] > 0]),
+    ):
+        begun, ended = (
+            np.sort(own[edge]).searchsorted(times_s * SECOND_NS, "right") for edge in ("start_ns", "end_ns")
+        )
+        series.append(Series(name, (times_s / unit_s).round(4).tolist(), (begun - ended).tolist()))
+    return lines("Links in contact", series, title, "Links", from_zero=True, width=3, height_px=220)
+
+
 def _rounds(run: Run) -> Iterator[Chart]:
     numbers, starts_s, ends_s, updates = (
         np.array([row[key] for row in run.rounds]) for key in ("round", "start_s", "end_s", "updates")
@@ -101,10 +117,9 @@ def _rounds(run: Run) -> Iterator[Chart]:
         "x": ((ends_s - starts_s) / unit_s).tolist(),
         "marker": {"color": BLUE, "line": {"color": BLUE, "width": 2}},
     }
-    yield Chart("Rounds in time", [spans], axes(title, "Round"))
-    yield Chart(
-        "Length of each round", [upright | {"y": (ends_s - starts_s).tolist()}], axes("Round", "Seconds")
-    )
-    yield Chart(
-        "Updates in each round", [upright | {"y": updates.tolist()}], axes("Round", "Updates aggregated")
-    )
+    for heading, trace, layout in (
+        ("Rounds in time", spans, axes(title, "Round")),
+        ("Length of each round", upright | {"y": (ends_s - starts_s).tolist()}, axes("Round", "Seconds")),
+        ("Updates in each round", upright | {"y": updates.tolist()}, axes("Round", "Updates aggregated")),
+    ):
+        yield Chart(heading, [trace], layout, width=3, height_px=220)

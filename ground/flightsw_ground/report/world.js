@@ -7,7 +7,7 @@ const TRAIL_S = 60; // A hop takes milliseconds, so it is drawn moving for this 
 const RADIAN = 180 / Math.PI;
 const LAYERS = {
   crosslink: { label: "crosslink", stroke: "#5f7a9e", width: 0.14 },
-  pass: { label: "ground link", stroke: "#5fe0b0", width: 0.3 },
+  pass: { label: "ground link", stroke: "#5fe0b0", width: 0.9 },
   model: { label: "model going out", stroke: "#56b4e9", width: 0.35 },
   update: { label: "update coming back", stroke: "#ff9d4d", width: 0.35 },
   modelDot: { stroke: "#b8e4ff", width: 1, dot: true },
@@ -83,9 +83,8 @@ function rolesAt(scene, time) {
   const [, primaries = [], secondaries = []] = scene.roles.findLast(([from]) => from <= time) ?? [];
   for (const node of secondaries) roles[node] = "secondary";
   for (const node of primaries) roles[node] = "primary";
-  for (const [from, node, down] of scene.health) {
-    if (from <= time) roles[node] = down ? "down" : roles[node] === "down" ? "satellite" : roles[node];
-  }
+  const down = new Map(scene.health.filter(([from]) => from <= time).map(([, node, isDown]) => [node, isDown]));
+  for (const [node, isDown] of down) if (isDown) roles[node] = "down";
   return roles;
 }
 
@@ -139,7 +138,7 @@ function buildMap(svg, scene) {
   for (const [name, look] of Object.entries(LAYERS)) {
     const unused = name === "down" ? !scene.health.length : name.endsWith("ary") && !scene.roles.length;
     if (!look.label || unused) continue;
-    add(root, "path", { d: `M${x} ${edge - 3.5}h${look.dot ? 0 : 4}`, ...pen(look, look.dot ? 1 : 2) });
+    add(root, "path", { d: `M${x} ${edge - 3.5}h${look.dot ? 0 : 4}`, ...pen(look, look.width < 0.5 ? 2 : 1) });
     x += look.dot ? 2.5 : 5.5;
     x += add(root, "text", { x, y: edge - 2.4 }, look.label).getComputedTextLength() + 6;
   }
@@ -185,7 +184,7 @@ function drawWorld(figure, json) {
     tip.textContent = node ? `${scene.names[node]} (${LAYERS[roles[node]].label})` : "";
     for (const [name, value] of Object.entries({ x, y: y - 3, "text-anchor": x > 0 ? "end" : "start" })) tip.setAttribute(name, value);
   };
-  const stops = scene.rounds.map(([end]) => end + 1).filter((time) => time <= scene.end_s);
+  const stops = scene.rounds.map(([end]) => Math.min(end + TRAIL_S / 3, scene.end_s));
   find(".earlier").onclick = () => show(stops.findLast((time) => time < slider.valueAsNumber - 0.01) ?? 0);
   find(".later").onclick = () => show(stops.find((time) => time > slider.valueAsNumber + 0.01) ?? scene.end_s);
   find(".save").onclick = () => {

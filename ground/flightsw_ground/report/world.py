@@ -1,4 +1,4 @@
-"""The scene that world.js draws: tracks, links, roles and models on the move, with big arrays as raw bytes."""
+"""The scene that world.js draws: tracks, links, roles and models on the move. Big arrays go as bytes."""
 
 import json
 from collections.abc import Iterator
@@ -44,9 +44,7 @@ def world(run: Run) -> Iterator[Block]:
         "windows": links[links[:, 0] <= end_s].astype("<f4").tobytes(),
         "hops": np.array(hops, "<f4").tobytes(),
         "roles": [_roles(event, node) for event in run.events("roles_assigned") if event["time_s"] <= end_s],
-        "health": [
-            (each["time_s"], node[each["node"]], True) for each in run.events("satellite_lost", "safe_mode")
-        ],
+        "health": _health(run, node),
         "rounds": [(row["end_s"], row["round"], row["server_val_accuracy"]) for row in run.rounds],
         "land": json.loads(Path(__file__).with_name("land.json").read_bytes())["path"],
     }
@@ -56,6 +54,15 @@ def world(run: Run) -> Iterator[Block]:
         f"{part}Links are those of the contact plan. A model's hop is drawn for the minute after it. "
         "Coastlines: Natural Earth.",
     )
+
+
+def _health(run: Run, node: dict[str, int]) -> list[tuple[float, int, bool]]:
+    """Each time that a satellite stopped taking part, or was told to resume."""
+    return [
+        (event["time_s"], node[event["node"]], event.get("command") != "Resume")
+        for event in run.events("satellite_lost", "safe_mode", "command_executed")
+        if event.get("command") in (None, "SafeMode", "Resume")
+    ]
 
 
 def _roles(event: dict[str, Any], node: dict[str, int]) -> tuple[float, list[int], list[int]]:
