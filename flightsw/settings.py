@@ -54,7 +54,7 @@ class Security:
 class Payload:
     """How models are packed for a link."""
 
-    codec: str = option("quantized", "The codec.")
+    codec: str = option("delta", "The codec.")
 
 
 @dataclass(frozen=True)
