@@ -1,0 +1,87 @@
+"""`flightsw sweep`."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flightsw_ground.cli import MISSION_FAILED
+from flightsw_ground.cli.arguments import PluginOption, ScenarioArgument, SetOption, overrides
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sweep)
+
+
+def sweep(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The sweep's folder. Its finished runs are kept.")],
+    scenario: ScenarioArgument = "default",
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B", help="Fly each value. Repeat for a grid.")
+    ] = None,
+    case: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Fly a file's settings as a case.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Fly each case at this many seeds.")] = 1,
+    target: Annotated[float | None, typer.Option(help="Report the cost of reaching this accuracy.")] = None,
+    settings: SetOption = None,
+    plugins: PluginOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="An existing Dask cluster.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Runs at once here; one a core.")] = None,
+    spend: Annotated[bool, typer.Option("--spend", help="Allow paid QPU jobs, to qpu.cap_s in all.")] = False,
+) -> None:
+    """Fly many cases at many seeds, and compare them with the first."""
+    from flightsw_ground.scenario.layers import Typed
+    from flightsw_ground.sweeps import running
+    from flightsw_ground.sweeps.report import accuracy_lines
+
+    rows = running.sweep(
+        scenario,
+        overrides(settings),
+        out=out,
+        vary={key: [*map(Typed, _values(text))] for key, text in _pairs("--vary", "KEY=A,B", vary).items()},
+        cases=_pairs("--case", "NAME=FILE", case),
+        seeds=seeds,
+        target=target,
+        plugins=plugins or (),
+        scheduler=scheduler,
+        workers=workers,
+        spend=spend,
+        progress=partial(print, file=sys.stderr, flush=True),
+    )
+    print(*accuracy_lines(rows.comparison), sep="\n")
+    print(f"Results: {out / 'results.csv'}\nReport: {out / 'report.html'}")
+    for label, failure in rows.failures.items():
+        print(f"Failed: {label}: {failure}", file=sys.stderr)
+    if rows.failures:
+        raise typer.Exit(MISSION_FAILED)
+
+
+def _pairs(flag: str, form: str, arguments: list[str] | None) -> dict[str, str]:
+    from flightsw import InputError
+
+    pairs: dict[str, str] = {}
+    for argument in arguments or ():
+        name, _, value = map(str.strip, argument.partition("="))
+        if not name or not value or name in pairs:
+            raise InputError(f"{flag} {argument}: write {form}, with each name once.")
+        pairs[name] = value
+    return pairs
+
+
+def _values(text: str) -> Iterator[str]:
+    """Split at the commas that are outside brackets and quotes."""
+    import re
+
+    depth = begun = 0
+    for token in re.finditer(r""""[^"]*"|'[^']*'|[][{},]|$""", text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if not token[0] or (token[0] == "," and depth == 0):
+            if value := text[begun : token.start()].strip():
+                yield value
+            begun = token.end()

@@ -1,0 +1,90 @@
+"""Flies trials on Dask, and yields each outcome as it comes. Dask itself flies a lost worker's run again."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+from dask.system import CPU_COUNT
+from distributed import Client, KilledWorker, as_completed
+
+from flightsw import InputError
+from flightsw_ground.qpu import Allowance
+from flightsw_ground.sweeps.inputs import code_digests, files_under
+from flightsw_ground.sweeps.local import local_client
+from flightsw_ground.sweeps.plan import Trial
+from flightsw_ground.sweeps.worker import Cargo, Order, Outcome, fly
+
+MAX_CARGO_MIB = 2048
+_CONNECT_S = 10
+
+
+def fly_trials(
+    trials: Sequence[Trial],
+    allowances: Mapping[str, Allowance],
+    scheduler: str | None,
+    workers: int | None,
+    say: Callable[[str], None],
+) -> Iterator[tuple[Trial, Outcome]]:
+    sweep, registry = f"flightsw-{secrets.token_hex(6)}", trials[0].case.setup.registry
+    plugins = (*(source for source in registry.sources if source.text is not None), *registry.objects)
+    places, files = _cargo(sweep, trials) if scheduler else ({}, {})
+    code = code_digests(registry) if scheduler else None
+    with ExitStack() as stack:
+        client = stack.enter_context(
+            _connect(scheduler) if scheduler else local_client(min(workers or CPU_COUNT, len(trials)))
+        )
+        if not client.nthreads():
+            say(f"{scheduler} has no workers yet. Waiting for one.")
+        if files:
+            client.register_plugin(Cargo(sweep, files), name=sweep)
+            stack.callback(_unload, client, sweep)
+        flying = {}
+        for number, trial in enumerate(trials):
+            carried = {key: places[path] for key, path in trial.case.inputs.items() if places}
+            settings = trial.case.settings | {"seed": trial.seed}
+            order = Order(settings, plugins, allowances.get(trial.label, False), carried, code)
+            # Inside a partial the order is opaque to Dask, which would otherwise search it for keys of tasks.
+            flying[client.submit(partial(fly, order), key=f"{sweep}-{number}", priority=-number)] = trial
+        for future in as_completed(flying, loop=client.loop):
+            try:
+                outcome = future.result()
+            except KilledWorker:
+                outcome = Outcome({}, "Every worker that tried it died. It may need more memory.")
+            except Exception as error:
+                outcome = Outcome({}, f"The cluster could not fly it: {error!r}")
+            future.release()
+            yield flying.pop(future), outcome
+
+
+def _connect(scheduler: str) -> Client:
+    try:
+        return Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"--scheduler {scheduler}: {error}. Give the address that `dask scheduler` printed."
+        ) from None
+
+
+def _cargo(sweep: str, trials: Sequence[Trial]) -> tuple[dict[Path, str], dict[str, bytes]]:
+    """Where each input goes under a worker's own folder, and the files to put there."""
+    inputs = list(dict.fromkeys(path for trial in trials for path in trial.case.inputs.values()))
+    files = {
+        f"{sweep}/{number}/{name}": file
+        for number, path in enumerate(inputs)
+        for name, file in files_under(path).items()
+    }
+    if sum(file.stat().st_size for file in files.values()) > MAX_CARGO_MIB << 20:
+        raise InputError(
+            f"The sweep's inputs are over the {MAX_CARGO_MIB} MiB that it carries to a cluster. "
+            "Use smaller ones, or leave out --scheduler."
+        )
+    places = {path: f"{sweep}/{number}/{path.name}" for number, path in enumerate(inputs)}
+    return places, {name: file.read_bytes() for name, file in files.items()}
+
+
+def _unload(client: Client, sweep: str) -> None:
+    if client.status == "running":
+        with suppress(OSError):
+            client.unregister_worker_plugin(sweep)

@@ -1,0 +1,143 @@
+"""Cases and seeds, checked and turned into trials before anything flies."""
+
+import json
+import math
+import re
+import secrets
+import shutil
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from flightsw import InputError
+from flightsw_ground.orbits.celestrak import cached_group
+from flightsw_ground.scenario.layers import Source, Typed, flatten
+from flightsw_ground.scenario.loading import Setup, load
+from flightsw_ground.sweeps.inputs import code_digests, content_digest, input_paths
+
+MAX_RUNS = 10_000
+_NO_EFFECT_ON_RESULTS = ("qpu.cap_s", "qpu.timeout_s")
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    columns: dict[str, Any]
+    """Its name and its value of each varied key, as results.csv has them."""
+    setup: Setup
+    settings: dict[str, Any]
+    """Resolved, by dotted key."""
+    inputs: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    seed: int
+    name: str
+    """Of its folder. It ends in the fingerprint, so a folder of this name holds this very run."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.case.label}, seed {self.seed}"
+
+
+def plan_trials(
+    base: Sequence[Source],
+    named: Mapping[str, Source],
+    vary: Mapping[str, Sequence[Any]],
+    seeds: int,
+    plugins: Sequence[object],
+    folder: Path,
+) -> list[Trial]:
+    """Seed by seed, so that a sweep cut short has whole pairs. `folder` keeps downloaded orbits."""
+    _check_size(named, vary, seeds)
+    cases = [
+        _case(columns, [*base, *layers], plugins, folder) for columns, layers in _combinations(named, vary)
+    ]
+    if len({case.label for case in cases}) < len(cases):
+        raise InputError("--vary gives one value twice. List each once.")
+    first_seed = cases[0].setup.scenario.seed
+    registry, digest_of = cases[0].setup.registry, cache(content_digest)
+    # The code of a plugin that is an object cannot be read, so its runs never pass for earlier ones.
+    code = (
+        code_digests(registry),
+        [source.text for source in registry.sources],
+        registry.objects and secrets.token_hex(),
+    )
+    names = []
+    for case in cases:
+        decisive = {key: value for key, value in case.settings.items() if key not in _NO_EFFECT_ON_RESULTS}
+        decisive |= {key: digest_of(path) for key, path in case.inputs.items()}
+        fingerprint = sha256(json.dumps([decisive, code], sort_keys=True, default=str).encode()).hexdigest()
+        names.append(
+            (re.sub(r"[^A-Za-z0-9_=]+", "-", case.label).strip("-")[-80:] or "case", fingerprint[:12])
+        )
+    return [
+        Trial(case, seed, f"{slug}-seed{seed}-{fingerprint}")
+        for seed in range(first_seed, first_seed + seeds)
+        for case, (slug, fingerprint) in zip(cases, names, strict=True)
+    ]
+
+
+def _check_size(named: Mapping[str, Source], vary: Mapping[str, Sequence[Any]], seeds: int) -> None:
+    if "seed" in vary:
+        raise InputError("--vary seed: use --seeds N, which pairs the cases at each seed.")
+    for key, values in vary.items():
+        if isinstance(values, str) or not len(values):
+            raise InputError(f"--vary {key}: give a list of values.")
+    runs = seeds * max(len(named), 1) * math.prod(map(len, vary.values()))
+    if not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"A sweep has from 1 to {MAX_RUNS:,} runs, not {runs:,}. Change --seeds or --vary.")
+
+
+def _combinations(
+    named: Mapping[str, Source], vary: Mapping[str, Sequence[Any]]
+) -> Iterator[tuple[dict[str, Any], list[Source]]]:
+    bundles: Iterable[tuple[str | None, Source]] = named.items() or [(None, {})]
+    for (name, bundle), *values in product(bundles, *vary.values()):
+        chosen = dict(zip(vary, values, strict=True))
+        columns = ({} if name is None else {"case": name}) | {key: _cell(v) for key, v in chosen.items()}
+        yield columns, [bundle, chosen]
+
+
+def _cell(value: Any) -> Any:
+    """A number or a truth as such, and anything else as text."""
+    if isinstance(value, Typed):
+        try:
+            parsed = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            return str(value)
+        return parsed if isinstance(parsed, int | float | str) else str(value)
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _case(columns: dict[str, Any], layers: list[Source], plugins: Sequence[object], folder: Path) -> Case:
+    label = ", ".join(str(value) if key == "case" else f"{key}={value}" for key, value in columns.items())
+    try:
+        setup = _with_orbits_kept(load(*layers, plugins=plugins), folder)
+    except InputError as error:
+        raise in_case(label, error) from None
+    settings = {key: value for key, value in flatten(setup.as_table(), "") if key != "seed"}
+    return Case(label or "as given", columns, setup, settings, input_paths(setup))
+
+
+def in_case(label: str, error: InputError) -> InputError:
+    return InputError(f"In the case {label}: {error}") if label else error
+
+
+def _with_orbits_kept(setup: Setup, folder: Path) -> Setup:
+    """A CelesTrak group is fetched once a sweep, so that every worker and restart flies the same sky."""
+    constellation = setup.scenario.constellation
+    if constellation.celestrak is None:
+        return setup
+    kept = folder / f"celestrak-{constellation.celestrak.lower()}.csv"
+    if not kept.exists():
+        Path(shutil.copy(cached_group(constellation.celestrak), kept.with_suffix(".part"))).replace(kept)
+    constellation = replace(constellation, celestrak=None, file=str(kept))
+    return replace(setup, scenario=replace(setup.scenario, constellation=constellation))

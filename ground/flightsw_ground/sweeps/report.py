@@ -1,0 +1,138 @@
+"""A sweep's comparison, as a page and in the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, TypeAlias
+
+from flightsw_ground.archive.run import Run
+from flightsw_ground.report.charts import Series, lines
+from flightsw_ground.report.page import Block, Chart, Section, Table, Text, write_page
+from flightsw_ground.report.pages import differences
+from flightsw_ground.report.wording import counted, number
+from flightsw_ground.sweeps.plan import Trial
+from flightsw_ground.sweeps.results import ACCURACY, COSTS, Estimate
+
+Comparison: TypeAlias = Sequence[Mapping[str, Any]]
+
+_TITLES = {
+    "test_accuracy": "Test accuracy",
+    "test_loss": "Test loss",
+    "rounds_completed": "Rounds completed",
+    "mission_s": "Mission seconds",
+    "bytes_on_air": "Bytes on air",
+    "payload_bytes": "Payload bytes",
+    "circuit_evaluations": "Circuit evaluations",
+}
+_HEADINGS = ("Case", "Runs", "Mean", "95% interval", "Difference", "Its 95% interval")
+
+
+def write_sweep_report(
+    path: Path,
+    trials: Sequence[Trial],
+    runs: Mapping[str, Run],
+    comparison: Comparison,
+    failures: Mapping[str, str],
+    target: float,
+) -> None:
+    settings = {trial.case.label: trial.case.settings for trial in trials}
+    by_case: dict[str, list[Run]] = {label: [] for label in settings}
+    for trial in trials:
+        by_case[trial.case.label] += [runs[trial.name]] if trial.name in runs else []
+    reaching = Text(
+        "The cost up to the first round whose model scores that on the test rows. "
+        "A run that never does is left out of the mean, so read each mean with its count of runs."
+    )
+    sections = [
+        Section("", [*_warnings(trials, by_case, failures), *_headline(comparison), differences(settings)]),
+        Section("Mean test accuracy, with its 95% interval", _curves(by_case, target)),
+        Section(
+            f"To reach an accuracy of {target:g}",
+            [reaching, *(_table(comparison, f"{cost}_to_target") for cost in COSTS)],
+        ),
+        Section("The whole mission", [_table(comparison, metric) for metric in list(_TITLES)[1:]]),
+    ]
+    subtitle = f"{counted(len(settings), 'case')} at {counted(len(trials) // len(settings), 'seed')}"
+    write_page(path, path.parent.name, subtitle, sections)
+
+
+def accuracy_lines(comparison: Comparison) -> Iterator[str]:
+    yield "Mean test accuracy (95% interval), and the difference from the first case, paired by seed:"
+    for row in comparison:
+        if row["metric"] == "test_accuracy":
+            mean, difference = _in_words(row, "", ".3f"), _in_words(row, "difference_", "+.3f")
+            yield f"  {row['case']}, {counted(row['n'], 'run')}: {mean}  {difference}".rstrip()
+
+
+def _in_words(row: Mapping[str, Any], prefix: str, form: str) -> str:
+    mean, low, high = (row[prefix + key] for key in ("mean", "low", "high"))
+    if low is None:
+        return "" if mean is None else format(mean, form)
+    return f"{mean:{form}} ({low:{form}} to {high:{form}})"
+
+
+def _warnings(
+    trials: Sequence[Trial], by_case: Mapping[str, Sequence[Run]], failures: Mapping[str, str]
+) -> Iterator[Block]:
+    if failures:
+        yield Text(f"{counted(len(failures), 'run')} failed. No mean includes a failed run.", "bad")
+        yield Table("Failed runs", ("Run", "Reason"), list(failures.items()))
+    if unflown := len(trials) - len(failures) - sum(map(len, by_case.values())):
+        yield Text(f"The sweep was stopped with {counted(unflown, 'run')} to fly. Start it again.", "warn")
+    if plain := [
+        label for label, runs in by_case.items() if not all(run.summary["encrypted"] for run in runs)
+    ]:
+        yield Text(f"Models were not encrypted in: {'; '.join(plain)}.", "warn")
+
+
+def _headline(comparison: Comparison) -> Iterator[Block]:
+    yield _table(comparison, "test_accuracy")
+    yield Text(
+        f"A difference is from the first case, {comparison[0]['case']}, taken seed by seed. "
+        "Where its interval holds zero, these runs do not tell the two apart. Intervals are Student's, "
+        "need two seeds or more, and are not widened for the number of comparisons."
+    )
+
+
+def _table(comparison: Comparison, metric: str) -> Table:
+    rows = [
+        [
+            row["case"],
+            row["n"],
+            row["mean"],
+            _span(row, ""),
+            row["difference_mean"],
+            _span(row, "difference_"),
+        ]
+        for row in comparison
+        if row["metric"] == metric
+    ]
+    return Table(_TITLES[metric.removesuffix("_to_target")], _HEADINGS, rows)
+
+
+def _span(row: Mapping[str, Any], prefix: str) -> str | None:
+    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
+    return None if low is None else f"{number(low)} to {number(high)}"
+
+
+def _curves(by_case: Mapping[str, Sequence[Run]], target: float) -> Iterator[Chart]:
+    """Each point is a round that every seed of the case has, at its mean cost so far."""
+    rounds = {
+        label: list(zip(*(run.rounds for run in runs), strict=False)) for label, runs in by_case.items()
+    }
+    scores = {
+        label: [Estimate.of([row[ACCURACY] for row in rows]) for rows in each]
+        for label, each in rounds.items()
+    }
+    for title, column in {
+        "Round": "round",
+        **{_TITLES[cost]: column for cost, column in COSTS.items()},
+    }.items():
+        series = []
+        for label in filter(rounds.get, rounds):
+            counts, means, lows, highs = zip(*scores[label], strict=True)
+            costs = [fmean(row[column] for row in rows) for rows in rounds[label]]
+            series.append(Series(label, costs, means, *((lows, highs) if counts[0] > 1 else ())))
+        yield lines(
+            f"By {title.lower()}", series, title, "", levels={"target": target}, width=3, height_px=340
+        )

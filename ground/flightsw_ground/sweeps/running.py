@@ -1,0 +1,181 @@
+"""Runs a sweep into its folder.
+
+A finished run is renamed into runs/ whole, under a name that ends in its fingerprint. So a restart skips just
+those runs that would come out the same, and nothing in runs/ is ever overwritten.
+"""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from flightsw import InputError
+from flightsw_ground.archive.layout import ARCHIVE
+from flightsw_ground.archive.run import Run
+from flightsw_ground.control.preparation import prepare_flight
+from flightsw_ground.qpu import Allowance, paid_estimate_s, share_cap
+from flightsw_ground.scenario.layers import Source
+from flightsw_ground.sweeps.plan import Trial, in_case, plan_trials
+from flightsw_ground.sweeps.report import write_sweep_report
+from flightsw_ground.sweeps.results import common_target, compare, result_rows
+from flightsw_ground.tables import write_csv
+
+if TYPE_CHECKING:
+    from flightsw_ground.sweeps.worker import Outcome
+
+_DERIVED = ("results.csv", "comparison.csv", "report.html")
+_MARK = ".flightsw-sweep"
+
+
+class Sweep(list[dict[str, Any]]):
+    """The rows of results.csv. `pandas.DataFrame` takes them, and `comparison` too."""
+
+    folder: Path
+    comparison: list[dict[str, Any]]
+    failures: dict[str, str]
+    """The reason for each run that failed, by its case and seed."""
+
+
+def sweep(
+    scenario: Source = "default",
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: "str | PathLike[str]",
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    cases: Mapping[str, Source] | None = None,
+    seeds: int = 1,
+    target: float | None = None,
+    plugins: Iterable[object] = (),
+    scheduler: str | None = None,
+    workers: int | None = None,
+    spend: bool = False,
+    progress: Callable[[str], None] = lambda line: None,
+) -> Sweep:
+    """Fly each of `cases` with each combination of `vary`, at `seeds` seeds from the scenario's own.
+
+    Bad input raises `InputError` before any run. A run that fails is only listed in the result.
+    """
+    _check_arguments(target, scheduler, workers)
+    with _claimed(Path(out).absolute()) as folder:
+        trials = plan_trials([scenario, overrides or {}], cases or {}, vary or {}, seeds, [*plugins], folder)
+        pending = list(
+            {t.name: t for t in trials if not (folder / "runs" / t.name / ARCHIVE).exists()}.values()
+        )
+        allowances = _rehearse(pending, folder, spend)
+        progress(f"{len(trials)} runs: {len(trials) - len(pending)} finished already, {len(pending)} to fly.")
+        failures: dict[str, str] = {}
+        try:
+            for number, (trial, outcome) in enumerate(
+                _flown(pending, allowances, scheduler, workers, progress), 1
+            ):
+                _keep(folder, trial, outcome)
+                if outcome.failure:
+                    failures[trial.name] = outcome.failure
+                progress(f"{number}/{len(pending)} {trial.label}: {'failed' if outcome.failure else 'done'}")
+        except KeyboardInterrupt:
+            _derive(folder, trials, failures, target)
+            raise
+        return _derive(folder, trials, failures, target)
+
+
+def _check_arguments(target: float | None, scheduler: str | None, workers: int | None) -> None:
+    if not find_spec("distributed"):
+        raise InputError("A sweep needs Dask. Install it with: pip install 'flightsw[cluster]'")
+    if target is not None and not 0 < target <= 1:
+        raise InputError(f"--target is {target:g}: give an accuracy from 0 to 1, such as 0.85.")
+    if workers is not None and (workers < 1 or scheduler):
+        raise InputError("--workers is the number on this machine: give 1 or more, and no --scheduler.")
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    """The folder, for this sweep alone. One that is refused before any run leaves nothing behind."""
+    mark, new = folder / _MARK, not folder.exists()
+    if not mark.exists() and (taken := [name for name in (*_DERIVED, "failed") if (folder / name).exists()]):
+        raise InputError(f"{folder} has {taken[0]}, which no sweep made. Choose another folder with --out.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(mark.with_suffix(".lock"), timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"Another sweep is running in {folder}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from None
+    try:
+        with lock:
+            yield folder
+    finally:
+        if new and not mark.exists():
+            with suppress(OSError):
+                mark.with_suffix(".lock").unlink(missing_ok=True)
+                folder.rmdir()
+
+
+def _rehearse(pending: Sequence[Trial], folder: Path, spend: bool) -> dict[str, Allowance]:
+    """Prepare each case once, which finds the faults in its files. Then deal out the QPU cap."""
+    estimates_s = {}
+    for label, case in {trial.case.label: trial.case for trial in pending}.items():
+        try:
+            estimates_s[label] = paid_estimate_s(prepare_flight(case.setup))
+        except InputError as error:
+            raise in_case(label, error) from None
+    paid = {trial.label: estimates_s[trial.case.label] for trial in pending if estimates_s[trial.case.label]}
+    cap_s = min((t.case.setup.scenario.qpu.cap_s or 0 for t in pending if t.label in paid), default=0)
+    if paid and not (spend and cap_s):
+        raise InputError(
+            f"Real hardware costs quota or money: this sweep needs about {sum(paid.values()):.1f} "
+            "QPU seconds. Set qpu.cap_s for the whole sweep, and pass --spend."
+        )
+    (folder / _MARK).touch()
+    return share_cap(folder, cap_s, paid) if paid else {}
+
+
+def _flown(pending: Sequence[Trial], *arguments: Any) -> Iterator[tuple[Trial, "Outcome"]]:
+    if pending:
+        from flightsw_ground.sweeps.cluster import fly_trials
+
+        yield from fly_trials(pending, *arguments)
+
+
+def _keep(folder: Path, trial: Trial, outcome: "Outcome") -> None:
+    """Files land in failed/, over those of the last attempt, and move to runs/ once a good run is whole."""
+    landing = folder / "failed" / trial.name
+    landing.mkdir(parents=True, exist_ok=True)
+    for name, content in outcome.files.items():
+        (landing / Path(name).name).write_bytes(content)
+    if outcome.failure:
+        (landing / "failure.txt").write_text(outcome.failure + "\n", "utf-8")
+        return
+    (landing / "failure.txt").unlink(missing_ok=True)
+    (folder / "runs").mkdir(exist_ok=True)
+    if (home := folder / "runs" / trial.name).exists():  # what is left of a run whose archive was deleted
+        shutil.copytree(landing, home, dirs_exist_ok=True)
+        shutil.rmtree(landing)
+    else:
+        landing.rename(home)
+    with suppress(OSError):
+        landing.parent.rmdir()
+
+
+def _derive(
+    folder: Path, trials: Sequence[Trial], failures: Mapping[str, str], target: float | None
+) -> Sweep:
+    runs = {t.name: Run(home) for t in trials if ((home := folder / "runs" / t.name) / ARCHIVE).exists()}
+    ended = [trial for trial in trials if trial.name in runs or trial.name in failures]
+    target = common_target([*runs.values()]) if target is None else target
+    rows = Sweep(result_rows(ended, runs, failures, target))
+    by_case: dict[str, list[dict[str, Any]]] = {trial.case.label: [] for trial in trials}
+    for trial, row in zip(ended, rows, strict=True):
+        by_case[trial.case.label].append(row)
+    rows.folder, rows.comparison = folder, compare(by_case)
+    rows.failures = {trial.label: failures[trial.name] for trial in ended if trial.name in failures}
+    for name, table in (("results.csv", rows), ("comparison.csv", rows.comparison)):
+        write_csv(folder / name, list(table[0]) if table else ["seed"], (row.values() for row in table))
+    write_sweep_report(folder / "report.html", trials, runs, rows.comparison, rows.failures, target)
+    return rows

@@ -1,0 +1,122 @@
+"""What runs on a Dask worker: one mission in a scratch folder, whose files go back as bytes."""
+
+import shutil
+import sqlite3
+import tomllib
+import traceback
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+import tomli_w
+from distributed import Worker, WorkerPlugin, get_worker
+
+from flightsw import InputError, QpuError
+from flightsw_ground.archive.folder import derive_files
+from flightsw_ground.archive.layout import ARCHIVE
+from flightsw_ground.archive.run import Run
+from flightsw_ground.control.flying import MissionFailed, run
+from flightsw_ground.qpu import Allowance
+from flightsw_ground.scenario.plugins import find_plugins
+from flightsw_ground.sweeps.inputs import code_digests
+
+
+@dataclass(frozen=True)
+class Order:
+    settings: dict[str, Any]
+    plugins: tuple[object, ...]
+    spend: bool | Allowance
+    carried: dict[str, str]
+    """For each setting that names an input, where the cargo puts it. Empty on the user's own machine."""
+    code: dict[str, str] | None
+    """The digests that another machine's packages must have."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: dict[str, bytes]
+    failure: str | None
+
+
+class Cargo(WorkerPlugin):
+    """A sweep's input files. The scheduler keeps a plugin, and gives it to workers that join or restart."""
+
+    def __init__(self, name: str, files: Mapping[str, bytes]) -> None:
+        self.name = name
+        self._files = files
+
+    def setup(self, worker: Worker) -> None:
+        for name, content in self._files.items():
+            path = Path(worker.local_directory, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        self._files = {}
+
+    def teardown(self, worker: Worker) -> None:
+        shutil.rmtree(Path(worker.local_directory, self.name), ignore_errors=True)
+
+
+def fly(order: Order) -> Outcome:
+    home = get_worker().local_directory
+    here = {key: str(Path(home, place)) for key, place in order.carried.items()}
+    users_paths = {here[key]: order.settings[key] for key in here}
+    with TemporaryDirectory(dir=home) as scratch:
+        folder = Path(scratch, "run")
+        failure = _attempt(order, order.settings | here, folder)
+        if users_paths and (folder / ARCHIVE).exists():
+            _restore_paths(Run(folder), users_paths)
+        files = {path.name: path.read_bytes() for path in folder.glob("*") if path.is_file()}
+    return Outcome(files, _replaced(failure, users_paths))
+
+
+def _attempt(order: Order, settings: dict[str, Any], folder: Path) -> str | None:
+    try:
+        if order.code is not None and (odd := {name for name, _ in order.code.items() ^ _own_code().items()}):
+            return (
+                f"The worker {get_worker().name} differs from this machine in {', '.join(sorted(odd))}. "
+                "Install the same on both, and restart the worker."
+            )
+        run(settings, out=folder, plugins=order.plugins, spend=order.spend)
+    except MissionFailed as failed:
+        return str(failed.run.summary["failure"])
+    except (InputError, QpuError) as error:
+        return str(error)
+    except (Exception, SystemExit):  # a plugin's bug on the ground: the other runs go on
+        return traceback.format_exc().strip()
+    return None
+
+
+@cache
+def _own_code() -> dict[str, str]:
+    """As it was when this worker first flew: it goes on running what it imported then."""
+    return code_digests(find_plugins())
+
+
+def _restore_paths(record: Run, paths: Mapping[str, str]) -> None:
+    """Make the record name the user's files, and not this worker's copies."""
+    try:
+        scenario = tomli_w.dumps(_replaced(tomllib.loads(record.document("scenario")), paths))
+    except InputError:  # it failed before anything was recorded
+        return
+    documents = {"scenario": scenario, "summary": _replaced(record.summary, paths)}
+    with closing(sqlite3.connect(record.folder / ARCHIVE)) as database, database:
+        for name, document in documents.items():
+            database.execute(
+                "UPDATE documents SET json = ? WHERE name = ?", (msgspec.json.encode(document).decode(), name)
+            )
+    derive_files(Run(record.folder))
+
+
+def _replaced(value: Any, paths: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(item, paths) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, paths) for item in value]
+    for theirs, ours in paths.items() if isinstance(value, str) else ():
+        value = value.replace(theirs, ours)
+    return value
