@@ -19,7 +19,7 @@ class PrimarySecondary:
     max_hops: int = option(3, "The most hops from a secondary to its primary.", ge=0)
     max_latency_s: float = option(60.0, "The longest that a model may take over those hops.", gt=0)
 
-    def clusters(self, node: Node) -> list[Cluster]:
+    def clusters(self, node: Node, deadline_ns: int) -> list[Cluster]:
         size_bytes, limit_ns = node.mission.model_bytes, to_ns(self.max_latency_s)
         members: dict[str, list[str]] = {each.peer: [] for each in _usable(node, GROUND, size_bytes)}
         frontier = {primary: (0, primary) for primary in members}

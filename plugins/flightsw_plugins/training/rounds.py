@@ -1,8 +1,11 @@
-"""The ground's half of the modes that go in step: hand the model out, wait, average what comes back."""
+"""The ground's half of sat-QFL's modes: assign roles, hand the model out, and average what comes back."""
 
 from dataclasses import dataclass
 
-from flightsw import Cluster, Ground, Message, Model, on_boot, option, to_ns
+from flightsw import Cluster, Ground, Message, Model, Node, on_boot, option, to_ns
+
+_LONGEST_ROUND_S = 600.0
+_SHORTEST_DEADLINE_S = 30.0
 
 
 class Order(Message):
@@ -22,27 +25,57 @@ class Result(Message):
 
 
 @dataclass(frozen=True)
-class SynchronousRounds:
-    round_s: float = option(600.0, "The least time from one round's start to the next; 0 for none.", ge=0)
-    deadline_s: float = option(500.0, "How long the ground waits for a round's models.", gt=0)
+class Rounds:
+    round_s: float | None = option(
+        None,
+        "The least time from one round's start to the next; 0 for none. Left out: 600 s, or less where "
+        "the remaining rounds would not fit in `duration_s`.",
+        ge=0,
+    )
+    deadline_s: float | None = option(
+        None,
+        "How long the ground waits for models. Left out: five sixths of a round, and 30 s at least.",
+        gt=0,
+    )
 
     @on_boot(Ground)
     async def run_rounds(self, ground: Ground) -> None:
         model = ground.mission.initial_model
         for round_number in range(1, ground.settings.training.rounds + 1):
-            while not (clusters := ground.clusters()):
+            while True:
+                deadline_ns, next_start_ns = self._timetable(ground, round_number)
+                if clusters := self.assign(ground, deadline_ns):
+                    break
                 await ground.sleep_until(ground.plan.next_change_ns(ground.name, ground.now_ns))
-            next_start_ns = ground.now_ns + to_ns(self.round_s)
             ground.begin_round(round_number)
-            merged = await self.gather(ground, clusters, model, round_number)
+            for primary, members in clusters:
+                ground.send(primary, Order(round_number, model, members, deadline_ns), deadline_ns)
+            merged = await self.gather(ground, clusters, model, deadline_ns)
             model = ground.publish(ground.advance(model, merged), round_number)
             await ground.sleep_until(next_start_ns)
 
-    async def gather(self, ground: Ground, clusters: list[Cluster], model: Model, round_number: int) -> Model:
-        deadline_ns = min(ground.now_ns + to_ns(self.deadline_s), ground.mission.duration_ns)
-        for primary, members in clusters:
-            ground.send(primary, Order(round_number, model, members, deadline_ns), deadline_ns)
+    def assign(self, ground: Ground, deadline_ns: int) -> list[Cluster]:
+        return ground.clusters(deadline_ns)
+
+    async def gather(self, ground: Ground, clusters: list[Cluster], model: Model, deadline_ns: int) -> Model:
+        """The average of this round's results: all of them, or those that come by the deadline."""
         results = await ground.collect(
-            Result, len(clusters), deadline_ns, lambda result: result.round_number == round_number
+            Result, len(clusters), deadline_ns, lambda result: result.round_number == model.round_number + 1
         )
         return ground.merge([result.model for result in results], model)
+
+    def _timetable(self, ground: Ground, round_number: int) -> tuple[int, int]:
+        """The deadline of a round that starts now, and the earliest start of the next."""
+        now_ns, end_ns = ground.now_ns, ground.mission.duration_ns
+        rounds_left = ground.settings.training.rounds - round_number + 1
+        share_ns = min(to_ns(_LONGEST_ROUND_S), (end_ns - now_ns) // rounds_left)
+        round_ns = share_ns if self.round_s is None else to_ns(self.round_s)
+        wait_ns = max((round_ns or share_ns) * 5 // 6, to_ns(_SHORTEST_DEADLINE_S))
+        return min(
+            now_ns + (to_ns(self.deadline_s) if self.deadline_s else wait_ns), end_ns
+        ), now_ns + round_ns
+
+
+def part_way(node: Node, deadline_ns: int, share: float) -> int:
+    """The moment that leaves the rest of the time before a deadline to those who come next."""
+    return node.now_ns + int(share * (deadline_ns - node.now_ns))

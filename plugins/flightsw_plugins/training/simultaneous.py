@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from flightsw import GROUND, Message, Model, Satellite, on_message, option
-from flightsw_plugins.training.rounds import Order, Result, SynchronousRounds
+from flightsw import Message, Model, Satellite, on_message
+from flightsw_plugins.training.clusters import TwoTiers
+from flightsw_plugins.training.rounds import Order, Result, part_way
 
 
 class Assignment(Message):
@@ -16,39 +17,28 @@ class Assignment(Message):
 
 
 @dataclass(frozen=True)
-class Simultaneous(SynchronousRounds):
+class Simultaneous(TwoTiers):
     """Secondaries train at once, each primary averages them and trains on, and the ground averages those."""
 
     name: ClassVar[str] = "simultaneous"
-    default_router: ClassVar[str] = "primary-secondary"
 
-    primary_trains_on: bool = option(
-        True, "A primary trains on from its cluster's average. Otherwise it trains beside its secondaries."
-    )
-
-    @on_message(Order)
-    async def lead_cluster(self, primary: Satellite, order: Order) -> None:
-        number, models = order.round_number, []
-        # The last part of the round is kept for the primary's own training and the way down.
-        cutoff_ns = _part_way(primary, order.deadline_ns, 0.6)
-        for member in order.members:
-            primary.send(member, Assignment(number, order.model, cutoff_ns), cutoff_ns)
-        if not self.primary_trains_on:
-            models.append(await primary.train(order.model, number, cutoff_ns))
-        results = await primary.collect(
-            Result, len(order.members), cutoff_ns, lambda result: result.round_number == number
-        )
-        model = primary.merge(models + [result.model for result in results], order.model)
-        if self.primary_trains_on:
-            model = await primary.train(model, number, _part_way(primary, order.deadline_ns, 0.7))
-        primary.send(GROUND, Result(number, model), order.deadline_ns)
+    async def train_cluster(
+        self, primary: Satellite, order: Order, members: tuple[str, ...], cutoff_ns: int
+    ) -> Model:
+        for member in members:
+            primary.send(member, Assignment(order.round_number, order.model, cutoff_ns), cutoff_ns)
+        return await average(primary, order, len(members), cutoff_ns)
 
     @on_message(Assignment)
     async def take_part(self, secondary: Satellite, assignment: Assignment) -> None:
         number, deadline_ns = assignment.round_number, assignment.deadline_ns
-        model = await secondary.train(assignment.model, number, _part_way(secondary, deadline_ns, 0.7))
+        model = await secondary.train(assignment.model, number, part_way(secondary, deadline_ns, 0.7))
         secondary.send(assignment.sender, Result(number, model), deadline_ns)
 
 
-def _part_way(satellite: Satellite, deadline_ns: int, share: float) -> int:
-    return satellite.now_ns + int(share * (deadline_ns - satellite.now_ns))
+async def average(primary: Satellite, order: Order, count: int, cutoff_ns: int) -> Model:
+    """The average of a round's results, once `count` have come or the cutoff has."""
+    results = await primary.collect(
+        Result, count, cutoff_ns, lambda result: result.round_number == order.round_number
+    )
+    return primary.merge([result.model for result in results], order.model)

@@ -1,0 +1,26 @@
+"""No relaying: a satellite talks only to the ground, in its own passes."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from flightsw import GROUND, Cluster, Node, Parcel
+
+
+@dataclass(frozen=True)
+class Direct:
+    """Every satellite with a pass before the deadline takes part alone, and messages wait for that pass."""
+
+    name: ClassVar[str] = "direct"
+
+    def clusters(self, node: Node, deadline_ns: int) -> list[Cluster]:
+        size_bytes = min(node.mission.model_bytes, node.mission.frame_bytes)
+        names = {
+            each.peer
+            for each in node.plan.contacts(GROUND, node.now_ns, deadline_ns)
+            if max(node.now_ns, each.start_ns) + 2 * each.delay_ns(size_bytes) < min(each.end_ns, deadline_ns)
+        }
+        return [Cluster(name) for name in sorted(names)]
+
+    def next_hop(self, node: Node, parcel: Parcel) -> str | None:
+        usable = parcel.destination in node.plan.open(node.name, node.now_ns)
+        return parcel.destination if usable and (node.name, parcel.destination) not in parcel.avoid else None

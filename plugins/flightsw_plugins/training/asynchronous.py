@@ -1,0 +1,87 @@
+"""sat-QFL's asynchronous mode: nobody waits for a slow satellite, and its update is used when it comes.
+
+A primary averages the updates that reach it promptly, and passes later ones on as they come. An update that
+has no way down is kept until an access window opens. The ground merges by the clock, whatever it has. The
+current model stands in for the satellites that it has not heard from, so a lone or an old update moves the
+model only a little.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from flightsw import GROUND, Cluster, Ground, Message, Model, Satellite, on_message, option, to_ns
+from flightsw_plugins.training.clusters import TwoTiers
+from flightsw_plugins.training.rounds import Order, Result, part_way
+from flightsw_plugins.training.simultaneous import average
+
+
+class Offer(Message):
+    """From a primary to a secondary: train from this model. The primary averages at the cutoff."""
+
+    round_number: int
+    model: Model
+    cutoff_ns: int
+    expiry_ns: int
+
+
+class Update(Message):
+    """From a secondary to its primary."""
+
+    result: Result
+    cutoff_ns: int
+    expiry_ns: int
+
+
+@dataclass(frozen=True)
+class Asynchronous(TwoTiers):
+    """Updates travel whenever a window opens, and the ground merges what it has, weighing old ones less."""
+
+    name: ClassVar[str] = "asynchronous"
+
+    max_staleness: int = option(3, "An update that is more rounds late than this is dropped.", ge=0)
+    gather_s: float = option(30.0, "The longest that a primary holds updates back to average them.", ge=0)
+    keep_s: float = option(7200.0, "How long after its round an update may wait for a window.", ge=0)
+
+    def expiry_ns(self, deadline_ns: int) -> int:
+        return deadline_ns + to_ns(self.keep_s)
+
+    async def train_cluster(
+        self, primary: Satellite, order: Order, members: tuple[str, ...], cutoff_ns: int
+    ) -> Model:
+        cutoff_ns = min(cutoff_ns, primary.now_ns + to_ns(self.gather_s))
+        offer = Offer(order.round_number, order.model, cutoff_ns, self.expiry_ns(order.deadline_ns))
+        for member in members:
+            primary.send(member, offer, order.deadline_ns)
+        return await average(primary, order, len(members), cutoff_ns)
+
+    @on_message(Offer)
+    async def take_part(self, secondary: Satellite, offer: Offer) -> None:
+        number, expiry_ns = offer.round_number, offer.expiry_ns
+        result = Result(
+            number, await secondary.train(offer.model, number, part_way(secondary, expiry_ns, 0.7))
+        )
+        if secondary.now_ns < offer.cutoff_ns:
+            secondary.send(offer.sender, Update(result, offer.cutoff_ns, expiry_ns), expiry_ns)
+        else:
+            secondary.send(GROUND, result, expiry_ns)
+
+    @on_message(Update)
+    async def pass_on(self, primary: Satellite, update: Update) -> None:
+        if primary.now_ns < update.cutoff_ns:
+            primary.send(primary.name, update.result, update.cutoff_ns)
+        else:
+            primary.send(GROUND, update.result, update.expiry_ns)
+
+    async def gather(self, ground: Ground, clusters: list[Cluster], model: Model, deadline_ns: int) -> Model:
+        await ground.sleep_until(deadline_ns)
+        fresh = []
+        for result in await ground.collect(Result, 2**31, deadline_ns):
+            if model.round_number - result.model.round_number > self.max_staleness:
+                ground.drop(result.model, "stale")
+            else:
+                fresh.append(result.model)
+        heard = sum(len(each.updates) for each in fresh)
+        unheard = max(len(ground.plan.satellites) - heard, 0)
+        unheard_rows = unheard * sum(each.samples for each in fresh) // max(heard, 1)
+        stand_in = Model(model.parameters, unheard_rows, round_number=model.round_number)
+        return ground.merge([*fresh, stand_in], model)

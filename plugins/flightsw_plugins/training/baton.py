@@ -1,0 +1,95 @@
+"""Keeps a ring's one model alive when satellites fail, without ever letting two models count.
+
+Whoever hands the model on keeps a copy until it hears from the satellite after next. If the contact plan
+says that it should have heard by now, it offers its copy to the next one along. So the model outlives any
+satellite, even one that dies holding it.
+
+Silence is no proof of death, so there may briefly be two copies. Three rules make that harmless:
+
+- a satellite takes one baton in each lap, so the copy that is behind stops where the other has been;
+- a lap names the satellite that closes it, and only that one may publish it;
+- and only if most of the ring took part, which two halves of a split ring cannot both claim.
+
+A lap that cannot be published is void: its training stays in the model, and its updates count as dropped.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from flightsw import NEVER_NS, Message, Model, Satellite, ServiceMessage
+
+
+class Keeper(NamedTuple):
+    """A satellite that keeps a copy from a lap, and will offer it to another at `due_ns`."""
+
+    name: str
+    lap: int
+    due_ns: int
+
+
+class Baton(Message):
+    model: Model
+    lap: int
+    closer: str
+    keepers: tuple[Keeper, ...]
+    """The last two holders, the later last."""
+    visits: int = 0
+    last_call_ns: int = NEVER_NS
+    """After this the model could not reach the ground before the mission ends, so the lap is given up."""
+
+
+class Receipt(ServiceMessage):
+    """To a keeper: the model is in other hands."""
+
+    lap: int
+
+
+def take(satellite: Satellite, baton: Baton) -> Baton | None:
+    """The baton with this visit counted; None if another copy has been here."""
+    lap, closer, giver = satellite.state.get("taken", (0, "", ()))
+    # After a reset, the baton that it took last comes by again.
+    if tuple(giver) != baton.keepers[-1]:
+        if (baton.lap, baton.closer) <= (lap, closer):
+            _release(satellite, baton.keepers)
+            satellite.drop(baton.model, "superseded")
+            return None
+        # Copies with different closers could each stop the other, so one of them goes a lap ahead.
+        lap = max(baton.lap, lap + 1)
+        satellite.state["taken"] = lap, baton.closer, baton.keepers[-1]
+    _release(satellite, baton.keepers[:-1])
+    baton = baton if baton.lap == lap else void(satellite, baton, baton.closer)
+    return replace(baton, visits=baton.visits + 1)
+
+
+def void(satellite: Satellite, baton: Baton, closer: str) -> Baton:
+    """Start the next lap from the model as it stands, without publishing this one."""
+    satellite.event("lap_void", round_number=baton.lap)
+    satellite.drop(baton.model, "lap void")
+    model = Model(baton.model.parameters, round_number=baton.model.round_number)
+    return replace(baton, model=model, lap=baton.lap + 1, closer=closer, visits=0)
+
+
+async def hand_on(
+    satellite: Satellite, baton: Baton, after: Callable[[str], str], due: Callable[[Baton, str], int | None]
+) -> None:
+    """Offer the baton to each satellite in turn until it is safe. `due` is when that should be known."""
+    taken = satellite.state["taken"]
+    name = satellite.name
+    while satellite.state["taken"] == taken and satellite.now_ns < baton.last_call_ns:
+        name = after(name)
+        if (due_ns := due(baton, name)) is not None:
+            keepers = baton.keepers[-1], Keeper(satellite.name, taken[0], due_ns)
+            satellite.send(name, replace(baton, keepers=keepers), due_ns)
+            if await satellite.receive(Receipt, due_ns, lambda receipt: receipt.lap == taken[0]):
+                return
+        satellite.event("satellite_skipped", satellite=name, round_number=baton.lap)
+        if name == baton.closer:
+            baton = void(satellite, baton, satellite.name)
+    satellite.drop(baton.model, "superseded" if satellite.now_ns < baton.last_call_ns else "mission ended")
+
+
+def _release(satellite: Satellite, keepers: tuple[Keeper, ...]) -> None:
+    for keeper in keepers:
+        satellite.send(keeper.name, Receipt(keeper.lap), keeper.due_ns)
