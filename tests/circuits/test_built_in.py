@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from qiskit.circuit.library import real_amplitudes, zz_feature_map
+from qiskit.quantum_info import Statevector
 
 from flightsw import Trainer
 from flightsw_ground.circuits import lower
@@ -43,6 +44,17 @@ def test_every_feature_reaches_the_classes_whatever_the_shape(circuit, features,
     assert base.shape == (classes,)
     assert np.abs(moved - base).max(axis=1).min() > 1e-13  # an unused feature changes nothing
     assert classifier.shift_evaluations > 1
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize("frozen", [False, True])
+def test_hundreds_of_features_in_one_angle_do_not_stall_qiskit(frozen):
+    design = Reupload(qubits=2, layers=1, frozen=frozen).build(256, 26, np.random.default_rng(1))
+    values = np.linspace(-1, 1, 256 + len(design.weights))
+    expected = Statevector(design.ordered_circuit().assign_parameters(values)).probabilities()
+    np.testing.assert_allclose(
+        lower(design).outcomes(values[256:], values[None, :256])[0], expected, atol=1e-10
+    )
 
 
 def federated_accuracy(circuit, shards, validation, classes, rounds):

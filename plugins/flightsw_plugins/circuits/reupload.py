@@ -51,11 +51,12 @@ class Reupload:
 
         inputs = list(ParameterVector("input", feature_count))
         weights = start.tolist() if self.frozen else list(ParameterVector("weight", len(start)))
-        feed, angles = cycle(inputs), []
+        feed, angles, scale = cycle(inputs), [], FEATURE_SCALE / stretch / math.sqrt(fan_in)
         for first in range(0, len(weights), fan_in + 1):
             bias, *slopes = weights[first : first + fan_in + 1]
-            mixture = sum(slope * x for slope, x in zip(slopes, islice(feed, fan_in), strict=True))
-            angles.append(BIAS_SCALE / stretch * bias + FEATURE_SCALE / stretch / math.sqrt(fan_in) * mixture)
+            terms = (slope * x for slope, x in zip(slopes, islice(feed, fan_in), strict=True))
+            # One flat sum, scaled last: Qiskit takes minutes to simplify a long sum nested in another.
+            angles.append(scale * sum(terms, BIAS_SCALE / stretch / scale * bias))
         circuit = self._layered(angles, qubits)
         if self.frozen:
             return CircuitDesign(circuit, inputs, [], readout, head)
