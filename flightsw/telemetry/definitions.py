@@ -6,7 +6,6 @@ size never depends on its values, and a measurement of the host cannot change wh
 
 import dataclasses
 from enum import IntEnum
-from functools import cache
 from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 
@@ -32,19 +31,19 @@ def fixed(width: int, value: int, description: str) -> Any:
 class Packet:
     service: ClassVar[int]
     subtype: ClassVar[int]
+    layout: ClassVar[tuple[Field, ...]]
 
     def __init_subclass__(cls, pus: tuple[int, int] | None = None) -> None:
-        dataclasses.dataclass(frozen=True)(cls)
+        cls.layout = _layout(dataclasses.dataclass(frozen=True)(cls))
         if pus:
             cls.service, cls.subtype = pus
             (COMMANDS if issubclass(cls, Command) else REPORTS).append(cls)
 
 
-@cache
-def layout(packet: Any) -> tuple[Field, ...]:
+def _layout(packet: Any) -> tuple[Field, ...]:
+    declared: tuple[Any, ...] = dataclasses.fields(packet)
     return tuple(
-        Field(each.name, labels=None if each.type is int else each.type, **each.metadata)  # type: ignore[arg-type]
-        for each in dataclasses.fields(packet)
+        Field(each.name, labels=None if each.type is int else each.type, **each.metadata) for each in declared
     )
 
 

@@ -45,7 +45,7 @@ class Onboard:
 
     async def obey(self, uplink: Uplink) -> None:
         envelope, request = pus.open_command(uplink.command), pus.request_id(uplink.command)
-        wanted = envelope.pus_tc_sec_header.ack_flags
+        wanted = envelope.acknowledge
         try:
             command = pus.read_command(envelope)
         except pus.Unacceptable as refusal:
@@ -71,12 +71,11 @@ class Onboard:
         core = self._core
         self._state["resets"] = self._state.get("resets", -1) + 1
         told: dict[Anomaly, int] = {}
-        free_ns = events_free_ns = 0
         while True:
             anomalies, period_s = self._anomalies(), self._period_s
             housekeeping_ns = self._housekeeping_due_ns()
-            events_ns = NEVER_NS if anomalies == told else events_free_ns
-            due_ns = max(min(housekeeping_ns, events_ns), free_ns, core.now_ns)
+            events_ns = NEVER_NS if anomalies == told else self._state.get("quiet_until_ns", 0)
+            due_ns = max(min(housekeeping_ns, events_ns), self._state.get("free_ns", 0), core.now_ns)
             view_ns, contact = self._next_view(due_ns)
             if view_ns > core.now_ns or contact is None:
                 await self._rest(view_ns, anomalies, period_s)
@@ -84,11 +83,12 @@ class Onboard:
             reports: list[Packet] = []
             if events_ns <= view_ns:
                 reports += [packets.Event(*each) for each in anomalies.items() if each not in told.items()]
-                told, events_free_ns = anomalies, view_ns + to_ns(self._settings.events_s)
+                told = anomalies
+                self._state["quiet_until_ns"] = view_ns + to_ns(self._settings.events_s)
             if housekeeping_ns <= view_ns:
                 reports.append(self._housekeeping())
                 self._state["reported_ns"] = view_ns
-            free_ns = view_ns + _spacing_ns(self._send(reports, contact.end_ns), contact)
+            self._state["free_ns"] = view_ns + _spacing_ns(self._send(reports, contact.end_ns), contact)
 
     def _next_view(self, from_ns: int) -> tuple[int, Contact | None]:
         """When the ground is next in view, and the contact; or when to look again."""
@@ -158,6 +158,7 @@ class Onboard:
                 return []
             case packets.SafeMode():
                 core.store[SAFE_MODE] = b""
+                core.event("safe_mode")
             case packets.Resume():
                 if core.store.pop(SAFE_MODE, None) is None:
                     raise pus.Unacceptable(Failure.not_in_safe_mode)

@@ -27,13 +27,13 @@ class LaunchSite:
             inline = runtime.isolation == "inline"
             local: Launcher = InlineLauncher(flight.mission) if inline else ForkServer(flight.manifest)
             self.launcher = stack.enter_context(closing(local))
-            self.idle_bytes = local.idle_bytes
             for service in flight.mission.services:
                 if isinstance(service, Telemetry) and service.live_speed:
                     self.ports = stack.enter_context(closing(LivePorts(service, service.live_speed)))
             if runtime.seats:
                 self._fill_seats(flight, stack)
             self.close = stack.pop_all().close
+        self.idle_bytes = self.launcher.idle_bytes
 
     def _fill_seats(self, flight: Flight, stack: ExitStack) -> None:
         # Here, since no other mission needs TLS.
@@ -44,9 +44,6 @@ class LaunchSite:
         seats = Seats(flight.manifest, flight.setup.scenario.runtime, self.launcher)
         self.launcher = stack.enter_context(closing(seats))
         seats.wait_until_taken()
-
-
-open_launcher = LaunchSite
 
 
 def launch(

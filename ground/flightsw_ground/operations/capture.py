@@ -13,9 +13,9 @@ from typing import Any
 
 from flightsw import SECOND_NS
 from flightsw.link.frames import FRAME_OVERHEAD_BYTES
-from flightsw.link.packets import PACKET_OVERHEAD_BYTES
 from flightsw.link.transfer import SEGMENT_OVERHEAD_BYTES
 from flightsw.plan import airtime_ns
+from flightsw.telemetry.pus import packet_bytes
 from flightsw_ground.archive.run import Run
 from flightsw_ground.archive.writer import ArchiveWriter
 from flightsw_ground.emulator.radio import Burst, Tap
@@ -69,7 +69,7 @@ def _in_order(bursts: Iterable[Any]) -> Iterator[tuple[int, int, int, int, bytes
             yield heapq.heappop(pending)
         sent_bytes = 0
         for kept in packets:
-            size_bytes = PACKET_OVERHEAD_BYTES + int.from_bytes(kept[4:6]) + 1
+            size_bytes = packet_bytes(kept)
             time_ns = begin_ns + airtime_ns(sent_bytes, rate_bps)
             heapq.heappush(pending, (time_ns, sender, receiver, size_bytes, kept))
             sent_bytes += FRAME_OVERHEAD_BYTES + size_bytes

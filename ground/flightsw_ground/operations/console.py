@@ -4,7 +4,6 @@ Telemetry holds measurements of the host, so it is archived in a log of its own,
 the seed fixes.
 """
 
-from dataclasses import asdict
 from enum import Enum
 from os import PathLike
 from typing import Any
@@ -54,7 +53,7 @@ def read_telemetry(run: "Run | str | PathLike[str]", *names: str) -> list[dict[s
         report, time_s = decode_report(packet)
         name = type(report).__name__
         if not names or name in names:
-            own = {key: each.name if isinstance(each, Enum) else each for key, each in asdict(report).items()}
+            own = {key: each.name if isinstance(each, Enum) else each for key, each in vars(report).items()}
             times = {"time_s": time_s, "received_s": received_ns / SECOND_NS}
             rows.append({"satellite": satellite, "packet": name, **times, **own})
     return rows

@@ -57,7 +57,7 @@ def onboard(
                 wire.send(relay.Refusal(str(error)))
                 raise
             with closing(server), suppress(_Landed):
-                wire.send(relay.Seated())
+                wire.send(relay.Seated(server.idle_bytes))
                 announce(f"Flying {welcome.satellite}.")
                 _serve(wire, server)
         except (Closed, ssl.SSLError, ConnectionError, TimeoutError) as error:

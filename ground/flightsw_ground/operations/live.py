@@ -12,9 +12,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from spacepackets.ccsds.spacepacket import CCSDS_HEADER_LEN
-
 from flightsw import SECOND_NS, to_ns
+from flightsw.link.packets import PACKET_OVERHEAD_BYTES
+from flightsw.telemetry.pus import packet_bytes
 from flightsw.telemetry.settings import TelemetrySettings
 from flightsw_ground.operations.listening import LOOPBACK, announce, is_own_user, listen
 
@@ -90,7 +90,11 @@ class LivePorts:
     def _admit(self, server: socket.socket, commands: bool) -> None:
         with suppress(OSError), ExitStack() as stack:
             connection = stack.enter_context(server.accept()[0])
-            if len(self._clients) < _MOST_CLIENTS and is_own_user(connection):
+            if len(self._clients) >= _MOST_CLIENTS:
+                announce(f"A live port refused a connection, since {_MOST_CLIENTS} are open.")
+            elif not is_own_user(connection):
+                announce("A live port refused a connection that was another user's, or had closed already.")
+            else:
                 connection.setblocking(False)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._selector.register(connection, selectors.EVENT_READ, (connection, commands))
@@ -107,8 +111,8 @@ class LivePorts:
             return
         buffer = client.buffer
         buffer += data
-        while len(buffer) >= CCSDS_HEADER_LEN:
-            size = CCSDS_HEADER_LEN + int.from_bytes(buffer[4:6]) + 1
+        while len(buffer) >= PACKET_OVERHEAD_BYTES:
+            size = packet_bytes(buffer)
             if size > _LONGEST_COMMAND_BYTES:
                 announce("A connection to the command port was closed, since it sent something else.")
                 self._drop(connection)

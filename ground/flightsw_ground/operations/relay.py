@@ -35,7 +35,7 @@ class Welcome(Tagged):
 
 
 class Seated(Tagged):
-    pass
+    idle_bytes: int
 
 
 class Receive(Tagged):

@@ -123,8 +123,8 @@ class Seats:
             wire.connection.settimeout(self.wait_s)
             plugins = [key_of(source) for source in self._manifest.sources]
             wire.send(relay.Welcome(name, msgspec.structs.replace(self._manifest, sources=()), plugins))
-            if isinstance(answer := wire.receive(), relay.Refusal):
-                raise InputError(answer.reason)
+            if not isinstance(answer := wire.receive(), relay.Seated):
+                raise InputError(getattr(answer, "reason", ""))
         except BaseException:
             with self._change:
                 self._vacant.insert(0, name)
@@ -135,6 +135,7 @@ class Seats:
                 raise InputError("The mission has ended.")
             announce(f"{name} is flown by {wire.connection.getpeername()[0]}.")
             self._occupants[name] = _Occupant(wire, locations)
+            self.idle_bytes = self.idle_bytes or answer.idle_bytes
             self._change.notify_all()
 
     def _reserve(self, wanted: str | None) -> str:

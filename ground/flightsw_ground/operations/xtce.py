@@ -9,14 +9,13 @@ from typing import Any
 from yamcs import pymdb
 
 from flightsw.telemetry import pus
-from flightsw.telemetry.definitions import COMMANDS, REPORTS, Field, Packet, layout
+from flightsw.telemetry.definitions import COMMANDS, REPORTS, Field, Packet
 
 SYSTEM = "flightsw"
 SATELLITE = Field("satellite", 11, "The APID, which names a satellite.")
 _TIME = Field("time_s", 8 * pus.TIME_BYTES, "Mission time.")
 _CHECKSUM = Field("checksum", 16, "CRC-16-CCITT of the packet.")
 _UNITS = {"s": "s", "ms": "ms", "bytes": "B", "kib": "KiB"}
-_PUS_C = 2
 
 
 def _header(is_command: bool) -> list[Field]:
@@ -29,7 +28,7 @@ def _header(is_command: bool) -> list[Field]:
         Field("sequence_flags", 2, "Unsegmented.", fixed=3),
         Field("sequence_count", 14, "Numbers one satellite's packets.", fixed=0),
         Field("data_length", 16, "Bytes after the primary header, less one.", fixed=0),
-        Field("pus_version", 4, "PUS-C.", fixed=_PUS_C),
+        Field("pus_version", 4, "PUS-C.", fixed=pus.PUS_C),
     ]
 
 
@@ -81,7 +80,7 @@ class Database:
         return pymdb.Container(
             self.system,
             report.__name__,
-            self._entries([*layout(report), _CHECKSUM]),
+            self._entries([*report.layout, _CHECKSUM]),
             base=root,
             condition=pymdb.all_of(
                 pymdb.eq(self.parameters["service"], report.service),
@@ -97,7 +96,7 @@ class Database:
             Field("service", 8, "The PUS service type.", fixed=command.service),
             Field("subtype", 8, "The PUS message subtype.", fixed=command.subtype),
             Field("source", 16, "Unused.", fixed=0),
-            *layout(command),
+            *command.layout,
         ]
         arguments = {field.name: self._argument(field) for field in fields if field.fixed is None}
         entries = [

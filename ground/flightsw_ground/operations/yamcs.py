@@ -7,12 +7,13 @@ match PUS verification reports to commands.
 import re
 import secrets
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import yaml
 from yamcs import pymdb
 
-from flightsw.telemetry.definitions import Accepted, Completed, Housekeeping, layout
+from flightsw.telemetry.definitions import Accepted, Completed, Failed, Housekeeping, Packet, Rejected
 from flightsw_ground.operations.listening import LOOPBACK
 from flightsw_ground.operations.xtce import REPORT_HEADER, SATELLITE, SYSTEM, Database
 
@@ -28,45 +29,55 @@ def yamcs_files(satellites: Sequence[str], port: int, command_port: int) -> dict
     database = Database(satellites)
     _add_subsystems(database)
     for command in database.commands:
-        command.accepted_verifier = _verifier(pymdb.AcceptedVerifier, Accepted.subtype, database)
-        command.complete_verifiers = [_verifier(pymdb.CompleteVerifier, Completed.subtype, database)]
+        command.accepted_verifier = _verifier(pymdb.AcceptedVerifier, Accepted, Rejected, database)
+        command.complete_verifiers = [_verifier(pymdb.CompleteVerifier, Completed, Failed, database)]
     documents = {
         "yamcs": _server(),
         f"yamcs.{SYSTEM}": _instance(port, command_port),
         "processor": _PROCESSOR,
     }
     files = {f"etc/{name}.yaml": yaml.safe_dump(each, sort_keys=False) for name, each in documents.items()}
-    return files | {_DATABASE: database.dumps()}
+    return files | {_DATABASE: _name_algorithms(database.dumps())}
+
+
+def _name_algorithms(xtce: str) -> str:
+    """pymdb gives every verifier's algorithm the same name, and Yamcs cannot run two of one name at once."""
+    numbers = count(1)
+    return re.sub('(?<=<CustomAlgorithm name=")Unnamed', lambda _: f"verifier_{next(numbers)}", xtce)
 
 
 def _add_subsystems(database: Database) -> None:
     names = [re.sub(r"[^\w-]", "_", label, flags=re.ASCII) for _, label in database.satellites]
     distinct = len(set(names)) == len(names)
-    for (apid, _), name in zip(database.satellites, names, strict=True):
+    for (apid, label), name in zip(database.satellites, names, strict=True):
         subsystem = pymdb.Subsystem(database.system, name if distinct else f"{name}_{apid}")
         # The fields are read a second time, so the first goes back to the end of the header.
-        first, *others = (database.parameter(subsystem, field) for field in layout(Housekeeping))
+        first, *others = (database.parameter(subsystem, field) for field in Housekeeping.layout)
         rewound = pymdb.ParameterEntry(first, bitpos=sum(field.bits for field in REPORT_HEADER))
         pymdb.Container(
             subsystem,
             Housekeeping.__name__,
             [rewound, *map(pymdb.ParameterEntry, others)],
             base=database.containers[Housekeeping],
-            condition=pymdb.eq(database.parameters[SATELLITE.name], apid, calibrated=False),
+            condition=pymdb.eq(database.parameters[SATELLITE.name], label),
         )
 
 
-def _verifier(kind: Any, stage: int, database: Database) -> Any:
-    """Yamcs's verifier takes its first five inputs by position."""
-    sent = {"sentApid": f"/yamcs/cmd/arg/{SATELLITE.name}", "sentSeq": "/yamcs/cmdHist/ccsds-seqcount"}
-    heard = {"apid": "request_apid", "count": "request_count", "subtype": "subtype", "reportType": "service"}
-    inputs = [
-        *(pymdb.InputParameter(path, name=name) for name, path in sent.items()),
-        *(pymdb.InputParameter(database.parameters[own], name=name) for name, own in heard.items()),
-        pymdb.InputParameter(database.parameters["failure"], name="failure"),
-    ]
-    code = f'org.yamcs.pus.Pus1Verifier({{stage: {stage}, template: "{{failure}}"}})'
-    return kind(pymdb.AlgorithmCheck(pymdb.UnnamedJavaAlgorithm(code, inputs=inputs)), _VERIFY_S)
+def _verifier(kind: Any, success: type[Packet], failure: type[Packet], database: Database) -> Any:
+    """A script, since Yamcs's own Pus1Verifier cannot take an APID that is given by name."""
+    sent = {"sent_apid": f"/yamcs/cmd/arg/{SATELLITE.name}", "sent_count": "/yamcs/cmdHist/ccsds-seqcount"}
+    heard = {
+        name: database.parameters[name] for name in ("request_apid", "request_count", "service", "subtype")
+    }
+    inputs = [pymdb.InputParameter(each, name=name, required=True) for name, each in (sent | heard).items()]
+    inputs.append(pymdb.InputParameter(database.parameters["failure"], name="failure"))
+    script = f"""
+        var ours = request_apid.value == sent_apid.rawValue && request_count.value == sent_count.value;
+        if (!ours || service.value != {success.service}) return null;
+        if (subtype.value == {success.subtype}) return true;
+        if (subtype.value == {failure.subtype}) return failure.value;
+    """
+    return kind(pymdb.AlgorithmCheck(pymdb.UnnamedJavaScriptAlgorithm(script, inputs=inputs)), _VERIFY_S)
 
 
 def _services(*classes: str) -> list[dict[str, Any]]:
