@@ -37,7 +37,8 @@ class TrainedModel:
 
     def predict(self, new: Any) -> NDArray[np.str_]:
         """Each example's most likely class, by name."""
-        return np.take(self.classes, self.predict_proba(new).argmax(axis=1))
+        names: NDArray[np.str_] = np.take(self.classes, self.predict_proba(new).argmax(axis=1))
+        return names
 
 
 def load_model(path: "str | PathLike[str]") -> TrainedModel:

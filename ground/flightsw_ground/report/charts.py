@@ -38,6 +38,15 @@ def axes(x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
     return layout | {axis: {"title": {"text": text}, **layout.get(axis, {})} for axis, text in titles.items()}
 
 
+def whole_ticks(values: Sequence[Any]) -> dict[str, int]:
+    """The setting that keeps an axis of a few whole numbers, such as rounds, from showing halves."""
+    few = (
+        all(isinstance(value, int) for value in values)
+        and max(values, default=0) - min(values, default=0) < 12
+    )
+    return {"dtick": 1} if few else {}
+
+
 def time_unit(longest_s: float) -> tuple[float, str]:
     """The seconds in a unit that suits an axis of mission time, and that axis's title."""
     unit_s, name = (
@@ -58,9 +67,9 @@ def lines(
     **options: Any,
 ) -> Chart:
     """`levels` are named horizontal lines, and `options` are the Chart's."""
-    traces = []
+    traces: list[dict[str, Any]] = []
     for index, (each, colour) in enumerate(zip(series, cycle(COLOURS))):
-        group = {"name": each.name, "legendgroup": str(index)}
+        group: dict[str, Any] = {"name": each.name, "legendgroup": str(index)}
         style = {"color": colour, "width": 2, "dash": _DASHES[index // len(COLOURS) % len(_DASHES)]}
         mode = "markers" if not joined else "lines+markers" if len(each.x) <= _MOST_MARKERS else "lines"
         trace = {
@@ -92,7 +101,13 @@ def lines(
         style = {"color": GREY, "width": 1.5, "dash": "dot"}
         traces.append({"name": name, "x": across, "y": [value, value], "mode": "lines", "line": style})
     y_axis = {"rangemode": "tozero" if from_zero else "normal"}
-    layout = axes(x_title, y_title, yaxis=y_axis, showlegend=len(series) + len(levels or ()) > 1)
+    layout = axes(
+        x_title,
+        y_title,
+        xaxis=whole_ticks(across),
+        yaxis=y_axis,
+        showlegend=len(series) + len(levels or ()) > 1,
+    )
     return Chart(title, traces, layout, **options)
 
 

@@ -19,12 +19,16 @@ def accuracy_curves(curves: Sequence[tuple[str, Rounds, str]], **options: Any) -
     """Accuracy against rounds, time and bytes. A curve is a name, rounds, and the column to draw."""
     unit_s, time_title = time_unit(max((rounds[-1]["end_s"] for _, rounds, _ in curves if rounds), default=0))
     for subject, x_title, key, unit in (
-        ("round", "Round", "round", 1),
+        ("round", "Round", "round", None),
         ("mission time", time_title, "end_s", unit_s),
         ("bytes", "Megabytes on air", "bytes_on_air", 1e6),
     ):
         series = [
-            Series(name, [row[key] / unit for row in rounds], [row[column] for row in rounds])
+            Series(
+                name,
+                [row[key] / unit if unit else row[key] for row in rounds],
+                [row[column] for row in rounds],
+            )
             for name, rounds, column in curves
         ]
         yield lines(f"Accuracy by {subject}", series, x_title, "Accuracy", **options)

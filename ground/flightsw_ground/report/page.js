@@ -1,7 +1,7 @@
 // Draws each figure from the JSON beside it, one a task, so that the first screen never waits for the last.
 "use strict";
 
-const AXIS = { gridcolor: "#e9edf3", zeroline: false, automargin: true, title: { standoff: 8, font: { size: 12 } } };
+const AXIS = { gridcolor: "#e9edf3", zeroline: false, ticks: "", automargin: true, title: { standoff: 8, font: { size: 12 } } };
 const LOOK = {
   font: { family: "system-ui, Helvetica, Arial, sans-serif", size: 12, color: "#3a4656" },
   margin: { l: 8, r: 8, t: 8, b: 8 },

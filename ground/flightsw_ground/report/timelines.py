@@ -8,7 +8,17 @@ import numpy as np
 
 from flightsw import SECOND_NS
 from flightsw_ground.archive.run import Run
-from flightsw_ground.report.charts import BLUE, COLOURS, GREY, RED, Series, axes, lines, time_unit
+from flightsw_ground.report.charts import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    Series,
+    axes,
+    lines,
+    time_unit,
+    whole_ticks,
+)
 from flightsw_ground.report.page import Block, Chart
 
 _MOST_PASSES = 10_000
@@ -86,7 +96,7 @@ def _participation(run: Run, names: list[str], rows: dict[str, Any], height_px: 
         for name, colour in colours.items()
     ]
     caption = f"A column is {step} rounds, and shows the worst outcome in them." if step > 1 else ""
-    layout = axes("Round", "", yaxis=rows, xaxis={"showgrid": False})
+    layout = axes("Round", "", yaxis=rows, xaxis={"showgrid": False, **whole_ticks([1, last])})
     return Chart("Participation", [grid, *key], layout, width=3, height_px=height_px, caption=caption)
 
 
@@ -110,6 +120,7 @@ def _rounds(run: Run) -> Iterator[Chart]:
         np.array([row[key] for row in run.rounds]) for key in ("round", "start_s", "end_s", "updates")
     )
     unit_s, title = time_unit(run.summary["mission_s"])
+    ticks = whole_ticks(numbers.tolist())
     upright = {"type": "bar", "x": numbers.tolist(), "marker": {"color": BLUE}}
     spans = {"type": "bar", "orientation": "h", "y": numbers.tolist(), "base": (starts_s / unit_s).tolist()}
     # The outline keeps a round of a few seconds visible on an axis of hours.
@@ -118,8 +129,16 @@ def _rounds(run: Run) -> Iterator[Chart]:
         "marker": {"color": BLUE, "line": {"color": BLUE, "width": 2}},
     }
     for heading, trace, layout in (
-        ("Rounds in time", spans, axes(title, "Round")),
-        ("Length of each round", upright | {"y": (ends_s - starts_s).tolist()}, axes("Round", "Seconds")),
-        ("Updates in each round", upright | {"y": updates.tolist()}, axes("Round", "Updates aggregated")),
+        ("Rounds in time", spans, axes(title, "Round", yaxis=ticks)),
+        (
+            "Length of each round",
+            upright | {"y": (ends_s - starts_s).tolist()},
+            axes("Round", "Seconds", xaxis=ticks),
+        ),
+        (
+            "Updates in each round",
+            upright | {"y": updates.tolist()},
+            axes("Round", "Updates aggregated", xaxis=ticks),
+        ),
     ):
         yield Chart(heading, [trace], layout, width=3, height_px=220)

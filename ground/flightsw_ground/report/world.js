@@ -4,6 +4,7 @@
 "use strict";
 
 const TRAIL_S = 60; // A hop takes milliseconds, so it is drawn moving for this long after it.
+const CROWD = 300; // With this many satellites, crosslinks would hide everything else.
 const RADIAN = 180 / Math.PI;
 const LAYERS = {
   crosslink: { label: "crosslink", stroke: "#5f7a9e", width: 0.14 },
@@ -126,7 +127,7 @@ function buildMap(svg, scene) {
   add(root, "path", { d: scene.land, fill: "#22354f" });
   const thin = Math.min(1, Math.max(0.3, (60 / scene.names.length) ** 0.25));
   const pen = ({ stroke, width }, scale) => ({ stroke, "stroke-width": width * scale, "stroke-linecap": "round", fill: "none" });
-  const layers = Object.entries(LAYERS).map(([name, look]) => [name, add(root, "path", { class: name, ...pen(look, thin) })]);
+  const layers = Object.entries(LAYERS).map(([name, look]) => [name, add(root, "path", { class: name, ...pen(look, look.dot && look.label ? thin : thin ** 2) })]);
   for (const [name, lat, lon] of scene.stations) {
     const [x, y] = toPoint(toVector(lat, lon));
     add(root, "path", { d: `M${x} ${y - 1.5}l1.5 2.5h-3z`, fill: LAYERS.pass.stroke });
@@ -192,6 +193,7 @@ function drawWorld(figure, json) {
     Object.assign(document.createElement("a"), { href, download: "map.svg" }).click();
   };
   slider.oninput = crosslinks.oninput = () => show(slider.valueAsNumber);
+  crosslinks.checked = scene.names.length < CROWD;
   slider.max = scene.end_s;
   show(stops[stops.length >> 1] ?? 0);
 }
