@@ -49,10 +49,10 @@ def prepare_flight(setup: Setup) -> Flight:
         scenario = replace(scenario, runtime=replace(scenario.runtime, isolation="inline"))
     setup = replace(setup, scenario=replace(scenario, start=sky.start))
     faults = list(strikes(scenario.faults, sky.names, [each.name for each in sky.stations], duration_s, seed))
+    load_qiskit()
     dataset = prepare(
         scenario.data, setup.plugins["partition"], sky.names, circuit.features, circuit.scaling, seed
     )
-    load_qiskit()
     design = circuit.build(dataset.feature_count, len(dataset.classes), stream(seed, "initial model"))
     manifest = _manifest(setup, sky, design)
     draft = Mission(manifest, setup.registry)
