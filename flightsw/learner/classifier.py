@@ -6,6 +6,7 @@ works through the rows a few at a time: its memory depends on the circuit, never
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ class Classifier:
         except msgspec.DecodeError as error:
             raise Refused(f"not a classifier: {error}") from error
 
-    @property
+    @cached_property
     def flops_per_row(self) -> int:
         """Floating-point operations in one forward pass over the whole state, with rotations fused."""
         gates, size = self.table.gates, 1 << self.qubits

@@ -8,6 +8,7 @@ from qiskit.quantum_info import Statevector
 from flightsw import InputError
 from flightsw_ground.circuits import lower
 from flightsw_plugins.circuits import File
+from support import fly
 
 TYPED = """OPENQASM 3.0;
 include "stdgates.inc";
@@ -79,3 +80,11 @@ def test_a_missing_file_and_a_file_of_several_circuits_are_refused(tmp_path):
     save_qpy([QuantumCircuit(1)] * 2, tmp_path / "two.qpy")
     with pytest.raises(InputError, match="holds 2 circuits"):
         build(tmp_path / "two.qpy")
+
+
+def test_a_mission_that_parameter_shift_cannot_train_is_refused_and_flies_with_spsa(tmp_path):
+    (tmp_path / "typed.qasm").write_text(TYPED.replace("qubit[2] q; bit[2]", "qubit[3] q; bit[3]"))
+    overrides = {"model.circuit": str(tmp_path / "typed.qasm"), "training.shots": 64, "training.rounds": 1}
+    with pytest.raises(InputError, match="parameter shift"):
+        fly(tmp_path, overrides)
+    assert fly(tmp_path, overrides | {"training.optimizer": "spsa"}).summary["rounds_completed"] == 1

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
-from qiskit.circuit import ParameterVector
 
 from flightsw import MAX_QUBITS, CircuitDesign, Classifier, InputError
 from flightsw.learner.table import GateKind, GateTable
@@ -52,6 +51,8 @@ def _check(design: CircuitDesign) -> None:
 
 
 def _table(design: CircuitDesign) -> GateTable:
+    from qiskit.circuit import ParameterVector  # late, so that a bad scenario is refused without it
+
     qubits = design.circuit.num_qubits
     # Renaming makes Qiskit simplify each expression again, which is very slow for long ones.
     odd = [parameter for parameter in (*design.inputs, *design.weights) if not is_plain(parameter.name)]

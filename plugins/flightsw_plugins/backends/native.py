@@ -1,11 +1,11 @@
 """The on-board kernel. With shots it is an ideal QPU, whose gradients need parameter shift."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from flightsw import Backend, Classifier, Device, Floats, Ints, Objective, option
+from flightsw import Backend, Classifier, Device, Floats, Ints, Mission, Objective, option
 
 # Forward, then back over both the state and its adjoint.
 ADJOINT_EVALUATIONS = 3
@@ -19,6 +19,11 @@ class Native(Backend):
     shots: int | None = option(
         None, "Samples of each circuit. Left out, probabilities are exact.", ge=1, le=10**9
     )
+
+    def prepare(self, mission: Mission) -> Self:
+        """Refuses before launch a circuit that parameter shift cannot train, if the optimiser needs it."""
+        mission.optimizer.evaluations(1, 1, lambda: self.gradient_evaluations(mission.classifier))
+        return self
 
     def outcomes(
         self,
