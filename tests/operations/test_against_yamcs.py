@@ -66,7 +66,7 @@ def started_yamcs(folder):
             process.kill()
 
 
-def test_yamcs_decodes_telemetry_and_has_commands_executed(tmp_path):
+def test_yamcs_decodes_telemetry_and_has_commands_executed(tmp_path, capfd):
     ports = {"telemetry.port": free_port(), "telemetry.command_port": free_port()}
     folder = flightsw_ground.export(fly(tmp_path, FOUR | ports), "yamcs")
     live = ports | {"telemetry.live_speed": 10, "training.rounds": 1000, "runtime.isolation": "process"}
@@ -77,6 +77,8 @@ def test_yamcs_decodes_telemetry_and_has_commands_executed(tmp_path):
         assert 20_000 < yamcs.value(f"{second}/peak_rss_kib") < 65_536
         assert yamcs.value("satellite") in NAMES
 
+        # A rebooting satellite keeps the second command waiting, while Yamcs hears the others' telemetry.
+        assert yamcs.outcome("Reset", satellite=second)["CommandComplete_Status"] == "OK"
         done = yamcs.outcome("SetParameter", satellite=second, parameter="training_steps", value=7)
         assert (done["Verifier_Accepted_Status"], done["CommandComplete_Status"]) == ("OK", "OK")
         eventually(lambda: yamcs.value(f"{second}/training_steps") == 7, 30)
@@ -91,3 +93,4 @@ def test_yamcs_decodes_telemetry_and_has_commands_executed(tmp_path):
         assert yamcs.value("anomaly") == "safe_mode"
         events = yamcs.get("archive/flightsw/events").get("events", ())
         assert not [each["message"] for each in events if each["severity"] != "INFO"]
+    assert "Error executing algorithm" not in "".join(capfd.readouterr())

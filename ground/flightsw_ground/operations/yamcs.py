@@ -20,6 +20,7 @@ from flightsw_ground.operations.xtce import REPORT_HEADER, SATELLITE, SYSTEM, Da
 HTTP_PORT = 8090
 _DATABASE = f"mdb/{SYSTEM}.xml"
 _VERIFY_S = 3600
+_HEARD = ("request_apid", "request_count", "service", "subtype", "failure")
 # Yamcs spells it so.
 _CHECKSUM = {"errorDetection": {"type": "CRC-16-CCIIT"}}
 
@@ -66,12 +67,10 @@ def _add_subsystems(database: Database) -> None:
 def _verifier(kind: Any, success: type[Packet], failure: type[Packet], database: Database) -> Any:
     """A script, since Yamcs's own Pus1Verifier cannot take an APID that is given by name."""
     sent = {"sent_apid": f"/yamcs/cmd/arg/{SATELLITE.name}", "sent_count": "/yamcs/cmdHist/ccsds-seqcount"}
-    heard = {
-        name: database.parameters[name] for name in ("request_apid", "request_count", "service", "subtype")
-    }
-    inputs = [pymdb.InputParameter(each, name=name, required=True) for name, each in (sent | heard).items()]
-    inputs.append(pymdb.InputParameter(database.parameters["failure"], name="failure"))
+    heard = {name: database.parameters[name] for name in _HEARD}
+    inputs = [pymdb.InputParameter(each, name=name) for name, each in (sent | heard).items()]
     script = f"""
+        if (!request_apid || !request_count || !sent_apid || !sent_count) return null;
         var ours = request_apid.value == sent_apid.rawValue && request_count.value == sent_count.value;
         if (!ours || service.value != {success.service}) return null;
         if (subtype.value == {success.subtype}) return true;
