@@ -11,7 +11,7 @@ asked depends only on where the errors are, never on the key.
 """
 
 from itertools import count
-from math import gcd, log2
+from math import floor, gcd, log2
 from typing import TypeAlias
 
 import numpy as np
@@ -76,8 +76,8 @@ class Cascade:
         self._errors = np.empty(0, np.int64)
         self._error_places = np.empty(0, np.int32)  # Sorted: where the errors found lie in every pass.
         # A short key gets shorter blocks: a few more bits disclosed save a third of the round trips.
-        errors_per_block = 0.6 if self._length * error_rate > 200 else 0.35
-        first_block = 2 ** max(1, round(log2(errors_per_block / error_rate)))
+        most_errors_a_block = 0.75 if self._length * error_rate > 200 else 0.5
+        first_block = 2 ** max(1, floor(log2(most_errors_a_block / error_rate)))
         self.cuts = self._add_passes([first_block * growth for growth in BLOCK_GROWTH])
 
     @property
