@@ -65,13 +65,14 @@ def compare(rows_by_case: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[dic
     """For each case and figure: its mean, and its mean difference from the baseline at the same seeds."""
     comparison = []
     for metric in (*_COMPARED, *(f"{cost}_to_target" for cost in COSTS)):
-        baseline = None
-        for label, rows in rows_by_case.items():
-            values = {row["seed"]: row[metric] for row in rows if row.get(metric) is not None}
-            paired = [
-                value - baseline[seed] for seed, value in values.items() if baseline and seed in baseline
-            ]
-            baseline = values if baseline is None else baseline
+        by_seed = {
+            label: {row["seed"]: row[metric] for row in rows if row.get(metric) is not None}
+            for label, rows in rows_by_case.items()
+        }
+        baseline = next(iter(by_seed.values()))
+        for label, values in by_seed.items():
+            shared = [] if values is baseline else sorted(values.keys() & baseline.keys())
+            paired = [values[seed] - baseline[seed] for seed in shared]
             difference = {f"difference_{key}": value for key, value in Estimate.of(paired)._asdict().items()}
             comparison.append(
                 {"case": label, "metric": metric, **Estimate.of([*values.values()])._asdict(), **difference}

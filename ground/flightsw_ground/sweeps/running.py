@@ -5,8 +5,8 @@ those runs that would come out the same, and nothing in runs/ is ever overwritte
 """
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -70,13 +70,13 @@ def sweep(
         progress(f"{len(trials)} runs: {len(trials) - len(pending)} finished already, {len(pending)} to fly.")
         failures: dict[str, str] = {}
         try:
-            for number, (trial, outcome) in enumerate(
-                _flown(pending, allowances, scheduler, workers, progress), 1
-            ):
-                _keep(folder, trial, outcome)
-                if outcome.failure:
-                    failures[trial.name] = outcome.failure
-                progress(f"{number}/{len(pending)} {trial.label}: {'failed' if outcome.failure else 'done'}")
+            with closing(_flown(pending, allowances, scheduler, workers, progress)) as outcomes:
+                for number, (trial, outcome) in enumerate(outcomes, 1):
+                    _keep(folder, trial, outcome)
+                    failures |= {trial.name: outcome.failure} if outcome.failure else {}
+                    progress(
+                        f"{number}/{len(pending)} {trial.label}: {'failed' if outcome.failure else 'done'}"
+                    )
         except KeyboardInterrupt:
             _derive(folder, trials, failures, target)
             raise
@@ -136,7 +136,7 @@ def _rehearse(pending: Sequence[Trial], folder: Path, spend: bool) -> dict[str, 
     return share_cap(folder, cap_s, paid) if paid else {}
 
 
-def _flown(pending: Sequence[Trial], *arguments: Any) -> Iterator[tuple[Trial, "Outcome"]]:
+def _flown(pending: Sequence[Trial], *arguments: Any) -> Generator[tuple[Trial, "Outcome"], None, None]:
     if pending:
         from flightsw_ground.sweeps.cluster import fly_trials
 
