@@ -1,8 +1,7 @@
 from pathlib import Path
 
-from support import fly
-
 from flightsw_ground.archive.layout import DERIVED
+from support import fly
 
 
 def test_every_file_key_and_column_is_documented(tmp_path):

@@ -122,6 +122,7 @@ def bars(
         "x": list(values.values()),
         "marker": {"color": BLUE},
         "texttemplate": f"%{{x:{form}}}",
+        "textangle": 0,
         "hoverinfo": "x+y",
     }
     names = {"type": "category", "autorange": "reversed", "ticksuffix": " "}

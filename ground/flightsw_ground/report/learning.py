@@ -36,7 +36,7 @@ def accuracy_curves(curves: Sequence[tuple[str, Rounds, str]], **options: Any) -
 
 def learning(run: Run) -> Iterator[Block]:
     summary, rounds = run.summary, run.rounds
-    if rounds:
+    if summary["rounds_completed"]:
         baseline = {"logistic": summary["classical_accuracy"]} if "classical_accuracy" in summary else {}
         curves = [("validation", rounds, "server_val_accuracy"), ("test", rounds, "server_test_accuracy")]
         yield from accuracy_curves(curves, levels=baseline)

@@ -6,7 +6,6 @@ with no `<` in it, and page.js escapes what it hands to plotly. The page's own p
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -16,7 +15,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from flightsw.executive.store import plain
-from flightsw_ground.report.wording import number
+from flightsw_ground.report.wording import exact, number
 
 Tone: TypeAlias = Literal["", "good", "warn", "bad"]
 _HERE = Path(__file__).parent
@@ -43,7 +42,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """Numbers are rounded and set right. `width` is in sixths of the page; `tones` has one for each row."""
+    """Numbers are rounded. `width` is in sixths of the page; `tones` has one for each row."""
 
     title: str
     columns: Sequence[str]
@@ -51,6 +50,14 @@ class Table:
     width: int = 6
     folded: bool = False
     tones: Sequence[Tone] = ()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds nothing but numbers."""
+        return [
+            all(isinstance(cell, int | float | None) for cell in cells)
+            for cells in zip(*self.rows, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -110,9 +117,7 @@ def _scripts() -> list[Path]:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, bool | list | tuple | dict):
-        return json.dumps(value, default=str, ensure_ascii=False)
-    return number(value) if isinstance(value, int | float) else "" if value is None else str(value)
+    return number(value) if isinstance(value, int | float) and not isinstance(value, bool) else exact(value)
 
 
 def _json(value: object) -> str:

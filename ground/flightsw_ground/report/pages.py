@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from flightsw_ground.report.overview import describe, overview
 from flightsw_ground.report.page import Block, Section, Table, Text, write_page
 from flightsw_ground.report.record import record
 from flightsw_ground.report.timelines import timelines
-from flightsw_ground.report.wording import clock, counted, size
+from flightsw_ground.report.wording import clock, counted, exact, size
 from flightsw_ground.report.world import world
 
 _PARTS = {
@@ -60,13 +61,14 @@ def write_comparison(runs: Sequence[Run], path: Path) -> None:
             [_matrix("Every figure", {name: run.figures for name, run in named.items()}, alike=True)],
         ),
     ]
-    write_page(path, f"{counted(len(named), 'run')} compared", root, sections)
+    write_page(path, f"{counted(len(named), 'run')} compared", " · ".join(named), sections)
 
 
 def differences(settings: Mapping[str, Mapping[str, Any]]) -> Block:
     """Every setting that is not the same in all the named cases, each of which maps dotted keys to values."""
     table = _matrix("Settings that differ", settings, alike=False)
-    return table if table.rows else Text("No setting differs.")
+    rows = [list(map(exact, row)) for row in table.rows]
+    return replace(table, rows=rows) if rows else Text("No setting differs.")
 
 
 def _matrix(title: str, cases: Mapping[str, Mapping[str, Any]], *, alike: bool) -> Table:

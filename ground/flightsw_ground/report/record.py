@@ -5,7 +5,7 @@ from typing import Any
 
 from flightsw_ground.archive.run import Run
 from flightsw_ground.report.page import Block, Table, Text
-from flightsw_ground.report.wording import clock
+from flightsw_ground.report.wording import clock, exact
 
 _DRAWN_ELSEWHERE = {
     "link_keyed",
@@ -37,7 +37,9 @@ def record(run: Run) -> Iterator[Block]:
     dropped = {f"updates_dropped: {reason}": count for reason, count in summary["updates_dropped"].items()}
     yield Table("Every figure, with plugins' own", (), list((run.figures | dropped).items()), width=4)
     yield Table("Events by kind", (), list(run.event_counts.items()), width=2)
-    yield Table("Every setting", (), list(run.settings.items()), folded=True)
+    yield Table(
+        "Every setting", (), [(key, exact(value)) for key, value in run.settings.items()], folded=True
+    )
 
 
 def _row(time_s: float, node: str, event: str, **fields: Any) -> list[str]:

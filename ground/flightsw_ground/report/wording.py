@@ -1,5 +1,6 @@
 """Figures in words, for the terminal and the report alike."""
 
+import json
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -10,6 +11,13 @@ UNENFORCED = "not enforced: that takes process isolation on Linux"
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 or isinstance(value, int) else f"{value:.4g}"
+
+
+def exact(value: object) -> str:
+    """A value as a scenario would give it, with nothing rounded away."""
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return "" if value is None else str(value)
 
 
 def size(size_bytes: float) -> str:
