@@ -35,7 +35,7 @@ class Ring(EarliestArrival):
     def prepare(self, mission: Mission) -> Self:
         if mission.mode.default_router != self.name:
             raise InputError(
-                f'routing.protocol = "ring" gives the ground no part, but the mode "{mission.mode.name}" needs '
+                f'routing.protocol = "ring" gives the ground no part, but "{mission.mode.name}" needs '
                 'it to hand out and merge models. Use "contact-graph", or training.mode = "orbital".'
             )
         satellites = mission.plan.satellites

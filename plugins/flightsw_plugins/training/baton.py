@@ -13,12 +13,12 @@ Silence is no proof of death, so there may briefly be two copies. Three rules ma
 A lap that cannot be published is void: its training stays in the model, and its updates count as dropped.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from flightsw import NEVER_NS, Message, Model, Satellite, ServiceMessage
+from flightsw import GROUND, NEVER_NS, Message, Model, Satellite, ServiceMessage
+from flightsw_plugins.training.reckoning import Reckoning
 
 
 class Keeper(NamedTuple):
@@ -71,23 +71,32 @@ def void(satellite: Satellite, baton: Baton, closer: str) -> Baton:
     return replace(baton, model=model, lap=baton.lap + 1, closer=closer, visits=0)
 
 
-async def hand_on(
-    satellite: Satellite, baton: Baton, after: Callable[[str], str], due: Callable[[Baton, str], int | None]
-) -> None:
-    """Offer the baton to each satellite in turn until it is safe. `due` is when that should be known."""
-    taken = satellite.state["taken"]
-    name = satellite.name
+def may_publish(closer: Satellite, baton: Baton, reckoning: Reckoning) -> bool:
+    """Past its due time, the last keeper has given this lap up, and may have begun the next."""
+    return 2 * baton.visits > len(reckoning.ring.order) and closer.now_ns < baton.keepers[-1].due_ns
+
+
+async def hand_on(satellite: Satellite, baton: Baton, reckoning: Reckoning) -> None:
+    """Offer the baton to each satellite in turn, until a receipt says that it is safe."""
+    taken, name = satellite.state["taken"], satellite.name
     while satellite.state["taken"] == taken and satellite.now_ns < baton.last_call_ns:
-        name = after(name)
-        if (due_ns := due(baton, name)) is not None:
-            keepers = baton.keepers[-1], Keeper(satellite.name, taken[0], due_ns)
-            satellite.send(name, replace(baton, keepers=keepers), due_ns)
-            if await satellite.receive(Receipt, due_ns, lambda receipt: receipt.lap == taken[0]):
+        name = reckoning.ring.after(name)
+        if reckoning.reaches(satellite.name, name, satellite.now_ns):
+            keeper = Keeper(satellite.name, taken[0], _due_ns(satellite, baton, name, reckoning))
+            satellite.send(name, replace(baton, keepers=(baton.keepers[-1], keeper)), keeper.due_ns)
+            if await satellite.receive(Receipt, keeper.due_ns, lambda receipt: receipt.lap == taken[0]):
                 return
-        satellite.event("satellite_skipped", satellite=name, round_number=baton.lap)
+        satellite.event("handover_unconfirmed", satellite=name, round_number=baton.lap)
         if name == baton.closer:
             baton = void(satellite, baton, satellite.name)
     satellite.drop(baton.model, "superseded" if satellite.now_ns < baton.last_call_ns else "mission ended")
+
+
+def _due_ns(keeper: Satellite, baton: Baton, holder: str, reckoning: Reckoning) -> int:
+    lands = holder == baton.closer and baton.lap >= keeper.settings.training.rounds
+    reckoning = reckoning.after_void_laps(baton.lap - 1 - baton.model.round_number)
+    beyond = GROUND if lands else reckoning.ring.after(holder)
+    return reckoning.receipt_ns(keeper.name, holder, beyond, keeper.now_ns)
 
 
 def _release(satellite: Satellite, keepers: tuple[Keeper, ...]) -> None:

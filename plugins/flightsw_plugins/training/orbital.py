@@ -5,14 +5,13 @@ last chance to reach it before the mission ends. `baton.py` keeps the model aliv
 """
 
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
 from typing import ClassVar, Self, cast
 
 from msgspec.structs import replace
 
 from flightsw import (
     GROUND,
+    NEVER_NS,
     Ground,
     InputError,
     Message,
@@ -26,10 +25,10 @@ from flightsw import (
     to_ns,
 )
 from flightsw_plugins.routing.ring import Ring
-from flightsw_plugins.training.baton import Baton, Keeper, hand_on, take, void
+from flightsw_plugins.training.baton import Baton, Keeper, hand_on, may_publish, take, void
+from flightsw_plugins.training.reckoning import Reckoning
 
 _STARTERS = 3
-_MOST_DOUBLINGS = 6
 
 
 class LastCall(Message):
@@ -65,30 +64,27 @@ class Orbital:
     @on_boot(Satellite)
     async def start(self, satellite: Satellite) -> None:
         """The first satellite starts the first lap. The next ones do, if the model never comes."""
-        order, name, due_ns = _ring(satellite).order, satellite.name, 0
-        if name in order[:_STARTERS]:
-            for step in pairwise(order[: order.index(name) + 1]):
-                due_ns = _arrival_ns(
-                    satellite, *step, due_ns + to_ns(self.deadline_s), to_ns(self.patience_s)
-                )
-            await satellite.sleep_until(due_ns)
+        reckoning, name = self._reckoning(satellite), satellite.name
+        if name in reckoning.ring.order[:_STARTERS]:
+            await satellite.sleep_until(reckoning.first_visit_ns(name))
             if "taken" not in satellite.state:
-                satellite.send(
-                    name, Baton(satellite.mission.initial_model, 1, order[-1], (Keeper(name, 0, 0),))
-                )
+                closer, keepers = reckoning.ring.order[-1], (Keeper(name, 0, NEVER_NS),)
+                satellite.send(name, Baton(satellite.mission.initial_model, 1, closer, keepers))
 
     @on_message(Baton)
     async def carry(self, satellite: Satellite, offered: Baton) -> None:
         if (baton := take(satellite, offered)) is None:
             return
-        model = await satellite.train(baton.model, baton.lap, satellite.now_ns + to_ns(self.deadline_s))
+        reckoning = self._reckoning(satellite)
+        satellite.state["newest"] = baton.model.round_number
+        model = await satellite.train(baton.model, baton.lap, satellite.now_ns + reckoning.training_ns)
         baton = replace(baton, model=model)
         if satellite.name == baton.closer and satellite.now_ns < baton.last_call_ns:
-            baton = await self._close_lap(satellite, baton)
-        await hand_on(satellite, baton, _ring(satellite).after, partial(self._due_ns, satellite))
+            baton = await self._close_lap(satellite, baton, reckoning)
+        await hand_on(satellite, baton, reckoning)
 
-    async def _close_lap(self, closer: Satellite, baton: Baton) -> Baton:
-        if 2 * baton.visits <= len(_ring(closer).order):
+    async def _close_lap(self, closer: Satellite, baton: Baton, reckoning: Reckoning) -> Baton:
+        if not may_publish(closer, baton, reckoning):
             await closer.sleep(self.patience_s)
             return void(closer, baton, closer.name)
         if closer.state.get("published", 0) < baton.lap:
@@ -96,9 +92,8 @@ class Orbital:
             closer.state["model"] = closer.publish(baton.model, baton.lap, fly_on=True)
         else:
             closer.drop(baton.model, "reset")
-        call_ns = (
-            closer.now_ns if baton.lap >= closer.settings.training.rounds else self._last_call_ns(closer)
-        )
+        is_last = baton.lap >= closer.settings.training.rounds
+        call_ns = closer.now_ns if is_last else reckoning.last_call_ns(closer.name, closer.now_ns)
         if closer.state.get("call_ns") != call_ns:
             closer.state["call_ns"] = call_ns
             closer.send(closer.name, LastCall(call_ns))
@@ -108,51 +103,24 @@ class Orbital:
     @on_message(LastCall)
     async def land(self, closer: Satellite, call: LastCall) -> None:
         await closer.sleep_until(call.time_ns)
-        if closer.state["taken"][1] != closer.name or (model := closer.state.get("model")) is None:
+        model, reckoning = closer.state.get("model"), self._reckoning(closer)
+        if model is None or model.round_number < closer.state["newest"]:
             return
-        while _ring(closer).arrival_ns(closer.mission, closer.name, GROUND, closer.now_ns) is not None:
-            due_ns = _arrival_ns(closer, closer.name, GROUND, closer.now_ns, to_ns(self.patience_s))
+        while reckoning.reaches(closer.name, GROUND, closer.now_ns):
+            due_ns = reckoning.arrival_ns(closer.name, GROUND, closer.now_ns)
             closer.send(GROUND, Landing(model), due_ns)
             await closer.sleep_until(due_ns)
-        closer.event("model_stranded", round_number=model.round_number)
-        _finish(closer, model)
+        _finish(closer, model, "model_stranded")
 
     @on_message(Landing)
     async def welcome(self, ground: Ground, landing: Landing) -> None:
-        ground.event("model_landed", round_number=landing.model.round_number)
-        _finish(ground, landing.model)
+        _finish(ground, landing.model, "model_landed")
 
-    def _due_ns(self, holder: Satellite, baton: Baton, name: str) -> int | None:
-        """When the holder should have heard that `name` has passed the model on; None if out of reach."""
-        ring = _ring(holder)
-        if ring.arrival_ns(holder.mission, holder.name, name, holder.now_ns) is None:
-            return None
-        patience_ns = to_ns(self.patience_s) << min(baton.lap - 1 - baton.model.round_number, _MOST_DOUBLINGS)
-        lands = name == baton.closer and baton.lap >= holder.settings.training.rounds
-        beyond = GROUND if lands else ring.after(name)
-        trained_ns = _arrival_ns(holder, holder.name, name, holder.now_ns, patience_ns) + to_ns(
-            self.deadline_s
-        )
-        passed_ns = _arrival_ns(holder, name, beyond, trained_ns, patience_ns)
-        return _arrival_ns(holder, beyond, holder.name, passed_ns, patience_ns)
-
-    def _last_call_ns(self, closer: Satellite) -> int:
-        mission = closer.mission
-        search = _ring(closer).search(mission)
-        last_ns = search.last_departure_ns(closer.name, GROUND, closer.now_ns, mission.duration_ns)
-        margin_ns = min(2 * to_ns(self.patience_s), mission.duration_ns // 10)
-        return mission.duration_ns if last_ns is None else last_ns - margin_ns
+    def _reckoning(self, node: Node) -> Reckoning:
+        ring = cast(Ring, node.mission.router)
+        return Reckoning(node.mission, ring, to_ns(self.deadline_s), to_ns(self.patience_s))
 
 
-def _ring(node: Node) -> Ring:
-    return cast(Ring, node.mission.router)
-
-
-def _arrival_ns(node: Node, source: str, destination: str, ready_ns: int, patience_ns: int) -> int:
-    """The planned arrival of a message that is slow to leave, and slow to arrive."""
-    late_ns = ready_ns + patience_ns
-    return (_ring(node).arrival_ns(node.mission, source, destination, late_ns) or late_ns) + patience_ns
-
-
-def _finish(node: Node, model: Model) -> None:
+def _finish(node: Node, model: Model, event: str) -> None:
+    node.event(event, round_number=model.round_number)
     node.finish("rounds" if model.round_number >= node.settings.training.rounds else "duration")

@@ -1,0 +1,102 @@
+"""The ring's one model: it outlives any satellite, counts once, and reaches the ground only at the end."""
+
+import pytest
+
+from mode_support import assert_sound, fly, laps, prepared
+
+RING = {"training.mode": "orbital", "compute.flops": 1e5}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    return fly(tmp_path_factory.mktemp("ring"), RING)
+
+
+@pytest.fixture(scope="module")
+def order():
+    return prepared(RING).mission.router.order
+
+
+def while_training(run, name, lap):
+    [event] = [
+        each for each in run.events("update_trained") if (each["node"], each["round_number"]) == (name, lap)
+    ]
+    return event["time_s"] - event["needed_ns"] / 2e9
+
+
+def test_the_ground_gets_one_model_after_the_last_lap(undisturbed):
+    hops = undisturbed.events("model_hop")
+    [landing] = [hop for hop in hops if "ground" in (hop["node"], hop["peer"])]
+    assert landing["node"] == "ground"
+    assert landing["time_s"] > undisturbed.rounds[-1]["end_s"]
+    assert [row["updates"] for row in undisturbed.rounds] == [12, 12, 12]
+    assert undisturbed.summary["stop_reason"] == "rounds"
+
+
+def test_the_last_lap_that_fits_is_landed(tmp_path):
+    run = fly(tmp_path, RING | {"training.rounds": 1000, "duration_s": 900})
+    [landed] = run.events("model_landed")
+    assert_sound(run)
+    assert 1 < landed["round_number"] == laps(run)[-1] < 1000
+    assert run.summary["stop_reason"] == "duration"
+
+
+def test_with_no_way_down_the_laps_are_still_flown(tmp_path):
+    run = fly(tmp_path, RING | {"stations": [{"name": "Pole", "lat_deg": 90, "lon_deg": 0}]})
+    assert laps(run) == [1, 2, 3]
+    assert len(run.events("model_stranded")) == 1
+
+
+@pytest.mark.parametrize("kind", ["loss", "bit-flip"])
+@pytest.mark.parametrize(("position", "lap"), [(0, 1), (0, 2), (5, 2), (10, 2), (11, 1), (11, 3)])
+def test_the_model_outlives_its_holder(tmp_path, undisturbed, order, kind, position, lap):
+    fault = {
+        "kind": kind,
+        "satellite": order[position],
+        "at_s": while_training(undisturbed, order[position], lap),
+    }
+    run = fly(tmp_path, RING | {"faults": [fault]})
+    assert_sound(run)
+    assert run.events("model_landed")[0]["round_number"] == laps(run)[-1] >= 3
+    assert len(laps(run)) >= 2
+    assert min(row["updates"] for row in run.rounds) >= 11
+    assert run.summary["updates_trained"] <= 12 * laps(run)[-1]
+
+
+@pytest.mark.parametrize("position", [0, 6, 11])
+def test_the_ring_steps_round_a_satellite_that_never_woke(tmp_path, order, position):
+    run = fly(tmp_path, RING | {"faults": [{"kind": "loss", "satellite": order[position], "at_s": 0}]})
+    assert_sound(run)
+    assert laps(run)[-2:] == [2, 3]
+    assert {row["updates"] for row in run.rounds} == {11}
+
+
+@pytest.mark.parametrize("cuts", [(2, 6), (5, 11), (8, 11), (9, 1)])
+def test_a_split_ring_publishes_no_lap_twice_and_heals(tmp_path, undisturbed, order, cuts):
+    """The links go just as the model crosses one, so that both sides hold a copy."""
+    at_s = while_training(undisturbed, order[(cuts[0] + 1) % 12], 1)
+    faults = [
+        {"kind": "link-outage", "satellite": order[cut], "peer": order[(cut + 1) % 12], "at_s": at_s}
+        | {"duration_s": 6000}
+        for cut in cuts
+    ]
+    run = fly(tmp_path, RING | {"faults": faults, "training.rounds": 10, "duration_s": 20000})
+    assert_sound(run)
+    assert min(row["updates"] for row in run.rounds) > 6
+    assert run.rounds[-1]["updates"] == 12
+    assert run.summary["stop_reason"] == "rounds"
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_the_smallest_rings_turn(tmp_path, order, size):
+    run = fly(tmp_path, RING | {"routing.order": order[:size]})
+    assert_sound(run)
+    assert [row["updates"] for row in run.rounds] == [size] * 3
+
+
+def test_an_impatient_ring_learns_to_wait_for_slow_links(tmp_path):
+    hasty = {"training.patience_s": 0.01, "training.deadline_s": 0.01, "compute.flops": 1e9}
+    run = fly(tmp_path, RING | hasty | {"links.frame_loss": 0.4, "training.rounds": 8})
+    assert_sound(run)
+    assert run.events("lap_void")
+    assert run.summary["stop_reason"] == "rounds"
