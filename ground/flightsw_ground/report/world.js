@@ -120,7 +120,7 @@ function describe(scene, time) {
 
 // Draws what never moves, and returns the elements that do.
 function buildMap(svg, scene) {
-  const edge = Math.min(90, Math.max(66, scene.reach_deg + 8));
+  const edge = Math.min(90, Math.max(66, scene.reach_deg + 13));
   svg.setAttribute("viewBox", `-180 ${-edge} 360 ${2 * edge}`);
   const root = add(svg, "g", { "font-family": "Helvetica, Arial, sans-serif", "font-size": 3.2, fill: "#dbe5f3" });
   add(root, "rect", { x: -180, y: -90, width: 360, height: 180, fill: "#0d1a2d" });
