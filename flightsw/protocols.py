@@ -35,7 +35,10 @@ class Parcel(NamedTuple):
 
 
 class TrainingMode(Protocol):
-    """Handlers that decide who trains what and when. One of them must publish a model for each round."""
+    """Handlers that decide who trains what and when. One of them must publish a model for each round.
+
+    It may also have `default_settings`: dotted scenario keys, with values that suit it better than the usual.
+    """
 
     name: ClassVar[str]
     default_router: ClassVar[str]

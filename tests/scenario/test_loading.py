@@ -75,6 +75,13 @@ def test_switching_plugin_later_drops_the_old_ones_options(tmp_path):
     assert loaded("payload.codec=float32", scenario=path).as_table()["payload"] == {"codec": "float32"}
 
 
+def test_a_mode_brings_defaults_of_its_own_which_the_user_can_overrule():
+    orbital = "training.mode=orbital"
+    assert (load().plugins["optimizer"].decay, loaded(orbital).plugins["optimizer"].decay) == (0.5, 1)
+    assert loaded(orbital, "training.decay=0.25").plugins["optimizer"].decay == 0.25
+    assert loaded(orbital, "training.optimizer=cobyla").scenario.routing.protocol == "ring"
+
+
 @pytest.mark.parametrize("name", builtin_names())
 def test_a_resolved_scenario_loads_as_itself(tmp_path, name):
     setup = load(name)

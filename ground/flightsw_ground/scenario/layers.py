@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from flightsw import InputError
 
 BUILTIN = Path(__file__).with_name("builtin")
+_MOST_LISTED = 30
 _LIMIT_BYTES = 16 << 20
 
 Source: TypeAlias = "str | PathLike[str] | Mapping[str, Any]"
@@ -38,8 +39,11 @@ def builtin_names() -> list[str]:
 
 
 def suggest(word: str, choices: list[str]) -> str:
-    close = get_close_matches(word.lower(), choices, n=1, cutoff=0.7)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(sorted(choices))}."
+    folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(word.casefold(), folded, n=1, cutoff=0.7):
+        return f"Did you mean {folded[close[0]]}?"
+    more = f" and {len(choices) - _MOST_LISTED:,} more" if len(choices) > _MOST_LISTED else ""
+    return f"Choose from: {', '.join(sorted(choices)[:_MOST_LISTED])}{more}."
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:

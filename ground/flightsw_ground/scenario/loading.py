@@ -46,6 +46,8 @@ def load(scenario: Source = "default", *overrides: Source, plugins: Iterable[obj
     _expand_shorthands(settings, registry)
     chosen = _choose(settings, registry)
     _check_keys(settings, chosen, registry)
+    for key, value in getattr(chosen["mode"], "default_settings", {}).items():
+        settings.setdefault(key, Setting(value, f"mode {chosen['mode'].name}", Path.cwd(), 0))
     checked = build(Scenario, "", settings)
     start = checked.start and checked.start.replace(tzinfo=checked.start.tzinfo or UTC).astimezone(UTC)
     checked = replace(checked, start=start, routing=replace(checked.routing, protocol=chosen["router"].name))
