@@ -273,3 +273,12 @@ def test_a_merge_unwraps_angles_and_leaves_out_what_is_unsound(tmp_path):
     assert moved["by"] == pytest.approx([0.2] * run.summary["parameters"])
     assert run.summary["updates_dropped"] == {"not finite": 1, "zero weight": 1}
     assert_accounted(run)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_beginning_steps_early_changes_no_event(tmp_path, monkeypatch, seed):
+    settings = {"seed": seed, "constellation.walker": "53:36/3/1", "links.frame_loss": 0.1}
+    settings["faults"] = [{"kind": "reset", "at_s": 0.3 * number} for number in range(1, 6)]
+    early = fly(tmp_path, settings).events()
+    monkeypatch.setattr("flightsw_ground.emulator.clock._EVENTS_AHEAD", 0)
+    assert fly(tmp_path, settings).events() == early

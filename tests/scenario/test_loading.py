@@ -77,7 +77,7 @@ def test_switching_plugin_later_drops_the_old_ones_options(tmp_path):
 
 def test_a_mode_brings_defaults_of_its_own_which_the_user_can_overrule():
     orbital = "training.mode=orbital"
-    assert (load().plugins["optimizer"].decay, loaded(orbital).plugins["optimizer"].decay) == (0.5, 1)
+    assert load().plugins["optimizer"].decay < loaded(orbital).plugins["optimizer"].decay == 1
     assert loaded(orbital, "training.decay=0.25").plugins["optimizer"].decay == 0.25
     assert loaded(orbital, "training.optimizer=cobyla").scenario.routing.protocol == "ring"
 

@@ -54,7 +54,7 @@ def launch(
     archive: ArchiveWriter,
 ) -> None:
     scenario, mission = flight.setup.scenario, flight.mission
-    radio = Radio(flight.sky, scenario.links, scenario.seed, mission.plan.index, flight.faults)
+    radio = Radio(flight.sky, scenario.links, scenario.seed, mission.plan, flight.faults)
     radio.tap = recorder(archive, scenario.runtime.capture)
     devices = {**devices, CONSOLE: Console(archive, site.ports)}
     emulator = Emulator(mission, provision(flight), site.launcher, radio, devices, observer)

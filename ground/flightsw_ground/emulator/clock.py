@@ -1,58 +1,45 @@
 """The virtual clock: one serial loop over events, ordered by time, then node, then sequence.
 
 A node is stepped only when a burst reaches it or its own wake-up comes, so an idle one costs nothing. When
-the clock reaches the end of a job that has not run, every pending job runs, across all cores. A node that
-fails is killed, and boots again from its store.
+the clock reaches the end of a job that has not run, every pending job runs, across all cores.
+
+Nothing can reach a node faster than light from its nearest neighbour. So a step that is due sooner than that
+already has all its inputs, and is begun early, on another core. Its outputs still take effect in their turn.
 """
 
 import heapq
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import Protocol
 
-from flightsw import NEVER_NS, stream, to_ns
-from flightsw.executive.executive import SAFE_MODE, Outputs
-from flightsw.executive.holdings import held_updates, stored_models
-from flightsw.executive.store import as_record
+from flightsw import NEVER_NS
+from flightsw.executive.executive import Outputs
 from flightsw.host.wire import Boot, Failed, Step, Stop, Stopped, Work
 from flightsw.mission import Mission, Provision
 from flightsw_ground.control.observer import Observer
+from flightsw_ground.emulator.berth import Berth
 from flightsw_ground.emulator.faults import Fault
-from flightsw_ground.emulator.hosts import Host, InlineLauncher, Launcher
-from flightsw_ground.emulator.radio import Radio, flip_bits
+from flightsw_ground.emulator.hosts import InlineLauncher, Launcher
+from flightsw_ground.emulator.radio import Radio
+from flightsw_ground.emulator.recovery import Recovery
 
 # A job may take the host a second for each of these that it declared, beyond a hook's budget.
 _HOST_FLOPS = 5e7
+_EVENTS_AHEAD = 6
 
 Pace = Callable[[int], int | None]
 """Waits for the wall clock to reach a mission time; or returns an earlier one, if the ground has input."""
+
+Happening = tuple[int, bytes] | Fault | None
+"""A burst from a peer, a fault, or just a wake-up."""
 
 
 class Device(Protocol):
     """The emulator's side of a device that nodes call."""
 
     def call(self, node_index: int, now_ns: int, request: bytes) -> bytes: ...
-
-
-@dataclass(slots=True, eq=False)
-class Seat:
-    """What the emulator keeps of a node, across its resets."""
-
-    index: int
-    provision: Provision
-    launcher: Launcher
-    host: Host | None = None
-    records: dict[str, bytes] = field(default_factory=dict)
-    store_bytes: int = 0
-    boots_ns: int = 0
-    """When it next boots, while it has no host."""
-    wake_ns: int = NEVER_NS
-    job_due_ns: int = NEVER_NS
-    job_flops: float = 0.0
-    failures: int = 0
 
 
 class Emulator:
@@ -71,18 +58,18 @@ class Emulator:
         self._radio = radio
         self._devices = devices
         self._observer = observer
+        self._recovery = Recovery(mission, observer)
         ground = InlineLauncher(mission)
-        self._seats = [Seat(at, each, launcher if at else ground) for at, each in enumerate(provisions)]
-        self._working: set[Seat] = set()
-        # Time, node, sequence, and what happens: a burst from a peer, a fault, or just a wake-up.
-        self._queue: list[tuple[int, int, int, tuple[int, bytes] | Fault | None]] = []
+        self._berths = [Berth(at, each, launcher if at else ground) for at, each in enumerate(provisions)]
+        self._working: set[Berth] = set()
+        self._queue: list[tuple[int, int, int, Happening]] = []
         self._sequence = count()
 
     def fly(self, faults: Sequence[Fault], pace: Pace | None = None) -> None:
         """Run until a node ends the mission, or its time is up."""
-        for seat in self._seats:
-            self._boot(seat)
-            self._wake(seat, 0)
+        for berth in self._berths:
+            self._boot(berth)
+            self._wake(berth, 0)
         for fault in faults:
             self._post(fault.span_ns[0], self._mission.plan.index.get(fault.satellite or "", 0), fault)
         queue, duration_ns = self._queue, self._mission.duration_ns
@@ -92,154 +79,128 @@ class Emulator:
             if not queue or queue[0][0] > duration_ns:
                 self._observer.now_ns, self._observer.stop_reason = duration_ns, "duration"
                 return
-            now_ns, index = queue[0][:2]
-            seat, bursts = self._seats[index], []
-            self.now_ns = self._observer.now_ns = now_ns
-            while queue and queue[0][0] == now_ns and queue[0][1] == index:
-                happening = heapq.heappop(queue)[3]
-                if isinstance(happening, Fault):
-                    self._strike(seat, happening)
-                elif happening is not None:
-                    bursts.append(happening)
-            if seat.host is None and seat.boots_ns == now_ns:
-                self._boot(seat)
-            if seat.host is not None and (bursts or seat.wake_ns == now_ns):
-                self._step(seat, bursts)
+            self._take_turn()
 
     def land(self) -> None:
         """Stop every node, and account for what each still holds."""
-        hosts = [seat.host for seat in self._seats if seat.host is not None]
+        hosts = [berth.host for berth in self._berths if berth.host is not None and not berth.stepping]
         for host in hosts:
             host.send(Stop())
         for host in hosts:
             if isinstance(reply := host.receive(self._budgets.hook_cpu_s), Stopped):
                 self._observer.usage.cpu_ns.update(reply.cpu_ns)
-        for seat in self._seats:
-            self._kill(seat)
-            if seat.boots_ns != NEVER_NS:
-                self._observer.ledger.strand(held_updates(seat.records), "mission ended")
+        for berth in self._berths:
+            if not berth.lost:
+                self._recovery.switch_off(berth, "mission ended")
+
+    def _take_turn(self) -> None:
+        """All that happens to one node at one moment."""
+        queue, bursts = self._queue, []
+        now_ns, index = queue[0][:2]
+        berth = self._berths[index]
+        self.now_ns = self._observer.now_ns = now_ns
+        while queue and queue[0][0] == now_ns and queue[0][1] == index:
+            happening = heapq.heappop(queue)[3]
+            if isinstance(happening, Fault):
+                self._recovery.strike(berth, happening)
+            elif happening is not None:
+                bursts.append(happening)
+        if berth.host is None and berth.boots_ns == now_ns:
+            self._boot(berth)
+        if berth.host is not None and (bursts or berth.wake_ns == now_ns):
+            self._step(berth, bursts)
+        if berth.host is None:
+            self._wake(berth, berth.boots_ns)
 
     def _keep_pace(self, pace: Pace) -> None:
         next_ns = min(self._queue[0][0] if self._queue else NEVER_NS, self._mission.duration_ns)
         if (input_ns := pace(next_ns)) is not None:
-            ground = self._seats[0]
+            ground = self._berths[0]
             self._wake(ground, min(max(input_ns, self.now_ns + 1), ground.wake_ns))
 
-    def _post(self, time_ns: int, index: int, happening: tuple[int, bytes] | Fault | None) -> None:
+    def _post(self, time_ns: int, index: int, happening: Happening) -> None:
         heapq.heappush(self._queue, (time_ns, index, next(self._sequence), happening))
 
-    def _wake(self, seat: Seat, wake_ns: int) -> None:
-        if wake_ns != seat.wake_ns and wake_ns <= self._mission.duration_ns:
-            self._post(wake_ns, seat.index, None)
-        seat.wake_ns = wake_ns
+    def _wake(self, berth: Berth, wake_ns: int) -> None:
+        if wake_ns != berth.wake_ns and wake_ns <= self._mission.duration_ns:
+            self._post(wake_ns, berth.index, None)
+        berth.wake_ns = wake_ns
 
-    def _boot(self, seat: Seat) -> None:
-        device = partial(self._call_device, seat.index)
-        seat.host = seat.launcher.launch(Boot(seat.provision, seat.records), device)
+    def _boot(self, berth: Berth) -> None:
+        device = partial(self._call_device, berth.index)
+        berth.host = berth.launcher.launch(Boot(berth.provision, berth.records), device)
 
     def _call_device(self, index: int, name: str, request: bytes) -> bytes:
         return self._devices[name].call(index, self.now_ns, request)
 
-    def _step(self, seat: Seat, bursts: list[tuple[int, bytes]]) -> None:
-        if seat.job_due_ns <= self.now_ns:
+    def _step(self, berth: Berth, bursts: list[tuple[int, bytes]]) -> None:
+        if berth.job_due_ns <= self.now_ns:
             self._run_jobs()
-        if seat.host is None:
+        if berth.host is None:
             return
-        seat.host.send(Step(self.now_ns, bursts))
-        reply = seat.host.receive(self._budgets.hook_cpu_s)
+        if not berth.stepping:
+            berth.host.send(Step(self.now_ns, bursts))
+            berth.stepping = True
+        self._step_ahead()
+        reply, berth.stepping = berth.host.receive(self._budgets.hook_cpu_s), False
         if isinstance(reply, Outputs):
-            self._apply(seat, reply)
+            self._apply(berth, reply)
         elif isinstance(reply, Failed):
-            self._recover(seat, reply)
+            self._recovery.recover(berth, reply)
 
-    def _apply(self, seat: Seat, outputs: Outputs) -> None:
-        observer, records = self._observer, seat.records
-        for key, record in outputs.writes.items():
-            seat.store_bytes += len(record or b"") - len(records.pop(key, b""))
-            if record is not None:
-                records[key] = record
+    def _step_ahead(self) -> None:
+        """Begin each satellite's next step among the next few events, if its inputs can no longer change."""
+        queue, seen = self._queue, {0}
+        events = [heapq.heappop(queue) for _ in range(min(_EVENTS_AHEAD, len(queue)))]
+        for time_ns, index, _, happening in events:
+            berth = self._berths[index]
+            if index in seen or berth.stepping or (happening is None and berth.wake_ns != time_ns):
+                continue
+            seen.add(index)
+            inputs = [each[3] for each in events if each[:2] == (time_ns, index) and each[3] is not None]
+            bursts = [each for each in inputs if not isinstance(each, Fault)]
+            if (
+                berth.host is not None
+                and len(bursts) == len(inputs)
+                and not (queue and queue[0][:2] == (time_ns, index))
+                and time_ns < min(berth.job_due_ns, self._radio.first_arrival_ns(index, self.now_ns))
+            ):
+                berth.host.send(Step(time_ns, bursts))
+                berth.stepping = True
+        for event in events:
+            heapq.heappush(queue, event)
+
+    def _apply(self, berth: Berth, outputs: Outputs) -> None:
+        observer = self._observer
+        berth.write(outputs.writes)
         for window, frames in outputs.bursts:
-            sent = self._radio.transmit(seat.index, self.now_ns, window, frames)
-            observer.usage.add_transmission(seat.index, sent)
+            sent = self._radio.transmit(berth.index, self.now_ns, window, frames)
+            observer.usage.add_transmission(berth.index, sent)
             if sent.burst:
-                self._post(sent.arrival_ns, sent.receiver, (seat.index, sent.burst))
-        observer.usage.add_step(seat.index, outputs.counts, seat.store_bytes)
+                self._post(sent.arrival_ns, sent.receiver, (berth.index, sent.burst))
+        observer.usage.add_step(berth.index, outputs.counts, berth.store_bytes)
         for event in outputs.events:
-            observer.note(seat.index, event.name, event.fields)
-        seat.job_due_ns, seat.job_flops = outputs.job_due_ns, outputs.job_flops
-        if seat.job_due_ns != NEVER_NS:
-            self._working.add(seat)
-        self._wake(seat, max(outputs.wake_ns, self.now_ns + 1))
+            observer.note(berth.index, event.name, event.fields)
+        berth.job_due_ns, berth.job_flops = outputs.job_due_ns, outputs.job_flops
+        if berth.job_due_ns != NEVER_NS:
+            self._working.add(berth)
+        self._wake(berth, max(outputs.wake_ns, self.now_ns + 1))
         if outputs.reset:
-            self._reset(seat, "commanded")
+            self._recovery.reset(berth, "commanded")
 
     def _run_jobs(self) -> None:
-        seats = sorted(self._working, key=lambda seat: seat.index)
-        self._working.clear()
-        hosts = [seat.host for seat in seats if seat.host is not None]
+        free = sorted((berth for berth in self._working if not berth.stepping), key=lambda each: each.index)
+        self._working.difference_update(free)
+        jobs = [(berth, berth.host) for berth in free if berth.host and berth.job_due_ns != NEVER_NS]
         # Enough at once to keep every core busy, and no more, since each has a peak of memory.
         ahead = 4 * (os.cpu_count() or 1)
-        for host in hosts[:ahead]:
+        for _, host in jobs[:ahead]:
             host.send(Work())
-        for position, (seat, host) in enumerate(zip(seats, hosts, strict=True)):
-            reply = host.receive(self._budgets.hook_cpu_s + seat.job_flops / _HOST_FLOPS)
-            if position + ahead < len(hosts):
-                hosts[position + ahead].send(Work())
-            seat.job_due_ns = NEVER_NS
+        for position, (berth, host) in enumerate(jobs):
+            reply = host.receive(self._budgets.hook_cpu_s + berth.job_flops / _HOST_FLOPS)
+            if position + ahead < len(jobs):
+                jobs[position + ahead][1].send(Work())
+            berth.job_due_ns = NEVER_NS
             if isinstance(reply, Failed):
-                self._recover(seat, reply)
-
-    def _recover(self, seat: Seat, failed: Failed) -> None:
-        """In steps: a reset; then safe mode; then, if even that fails, the satellite stays off."""
-        seat.failures += 1
-        known = self._observer.note_failure(seat.index, failed)
-        # A bug that has already driven one satellite into safe mode needs no second proof.
-        if known:
-            seat.failures = max(seat.failures, self._budgets.resets)
-        if not seat.index:
-            self._observer.stop_reason = "ground fault"
-        elif seat.failures >= 2 * self._budgets.resets:
-            self._lose(seat)
-        else:
-            self._reset(seat, failed.cause)
-            if seat.failures >= self._budgets.resets:
-                seat.records[SAFE_MODE] = as_record(b"")
-                self._observer.note_safe_mode(seat.index, failed)
-
-    def _strike(self, seat: Seat, fault: Fault) -> None:
-        target = fault.station or fault.satellite
-        self._observer.note(seat.index, "fault_injected", {"kind": fault.kind, "target": target})
-        if seat.boots_ns == NEVER_NS:
-            return
-        if fault.kind == "loss":
-            self._lose(seat)
-        elif fault.kind in ("reset", "bit-flip"):
-            self._reset(seat, "injected")
-        if fault.kind == "bit-flip":
-            self._corrupt(seat, fault.bits)
-
-    def _corrupt(self, seat: Seat, bits: int) -> None:
-        rng = stream(self._mission.seed, "bit flip", seat.index, self.now_ns)
-        if keys := sorted(key for key, record in seat.records.items() if any(stored_models({key: record}))):
-            key = keys[rng.integers(len(keys))]
-            self._observer.ledger.strand(held_updates({key: seat.records[key]}), "store corrupted")
-            seat.records[key] = flip_bits(seat.records[key], bits, rng)
-
-    def _reset(self, seat: Seat, cause: str) -> None:
-        self._kill(seat)
-        self._observer.note(seat.index, "reset", {"cause": cause})
-        self._observer.ledger.strand(held_updates(seat.records), "reset")
-        seat.boots_ns = self.now_ns + max(to_ns(self._mission.settings.compute.boot_s), 1)
-        self._wake(seat, seat.boots_ns)
-
-    def _lose(self, seat: Seat) -> None:
-        self._kill(seat)
-        self._observer.note(seat.index, "satellite_lost", {})
-        self._observer.ledger.strand(held_updates(seat.records), "satellite lost")
-        seat.boots_ns = seat.wake_ns = NEVER_NS
-
-    def _kill(self, seat: Seat) -> None:
-        host, seat.host, seat.job_due_ns = seat.host, None, NEVER_NS
-        self._working.discard(seat)
-        if host is not None:
-            self._observer.usage.add_peak(seat.index, host.kill())
+                self._recovery.recover(berth, reply)
+                self._wake(berth, berth.boots_ns)

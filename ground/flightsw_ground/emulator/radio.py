@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flightsw import stream
+from flightsw import SECOND_NS, ContactPlan, stream
 from flightsw.plan import airtime_ns
 from flightsw_ground.emulator.faults import Fault
 from flightsw_ground.orbits import LinkSettings, Sky
 
 _NEGLIGIBLE_BER = 1e-15
+# In one second, two craft close by less than 30 km, which light crosses in this time.
+_CLOSING_NS = 100_000
 
 
 class Burst(NamedTuple):
@@ -44,17 +46,19 @@ class Transmission(NamedTuple):
 
 class Radio:
     def __init__(
-        self, sky: Sky, links: LinkSettings, seed: int, index: dict[str, int], faults: Iterable[Fault]
+        self, sky: Sky, links: LinkSettings, seed: int, plan: ContactPlan, faults: Iterable[Fault]
     ) -> None:
         self.tap: Tap | None = None
         self._sky = sky
+        self._plan = plan
+        self._nearest: dict[int, tuple[int, int]] = {}
         self._links = links
         self._seed = seed
         self._busy_until_ns: dict[tuple[int, int], int] = {}
         self._streams: dict[tuple[int, int], np.random.Generator] = {}
         self._outages: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for fault in faults:
-            for window in self._windows_hit(fault, index):
+            for window in self._windows_hit(fault):
                 self._outages[window].append(fault.span_ns)
 
     def transmit(self, sender: int, now_ns: int, window: int, frames: list[bytes]) -> Transmission:
@@ -78,6 +82,17 @@ class Radio:
         burst = self._impair((sender, receiver), frames, min(ber + self._links.bit_error_rate, 0.5))
         return Transmission(receiver, size_bytes, on_air_ns, path.light_ns, arrival_ns, burst)
 
+    def first_arrival_ns(self, receiver: int, now_ns: int) -> int:
+        """Nothing that is sent to a node from now on arrives before this."""
+        valid_until_ns, light_ns = self._nearest.get(receiver, (0, 0))
+        if valid_until_ns <= now_ns:
+            name = self._plan.names[receiver]
+            paths = [self._sky.path(each.window, now_ns) for each in self._plan.open(name, now_ns).values()]
+            light_ns = min((path.light_ns - _CLOSING_NS for path in paths), default=SECOND_NS)
+            valid_until_ns = min(now_ns + SECOND_NS, self._plan.next_change_ns(name, now_ns))
+            self._nearest[receiver] = valid_until_ns, light_ns
+        return min(now_ns + light_ns, valid_until_ns)
+
     def _impair(self, link: tuple[int, int], frames: list[bytes], ber: float) -> bytes:
         loss = self._links.frame_loss
         if not loss and ber < _NEGLIGIBLE_BER:
@@ -88,14 +103,14 @@ class Radio:
         burst = b"".join([frame for frame in frames if not loss or rng.random() >= loss])
         return flip_bits(burst, int(rng.binomial(8 * len(burst), ber)), rng)
 
-    def _windows_hit(self, fault: Fault, index: dict[str, int]) -> list[int]:
+    def _windows_hit(self, fault: Fault) -> list[int]:
         windows, (start_ns, end_ns) = self._sky.windows, fault.span_ns
         if fault.kind == "station-outage":
             hit = windows["station"] == [station.name for station in self._sky.stations].index(
                 fault.station or ""
             )
         elif fault.kind == "link-outage":
-            ends = [index[name] for name in (fault.satellite, fault.peer) if name is not None]
+            ends = [self._plan.index[name] for name in (fault.satellite, fault.peer) if name is not None]
             hit = np.all([(windows["a"] == end) | (windows["b"] == end) for end in ends], axis=0)
         else:
             return []
