@@ -29,20 +29,22 @@ class Kind(NamedTuple):
     hook: str
     table: str
     key: str
+    members: tuple[str, ...]
+    """What its classes must have."""
     flies: bool = True
 
 
 KINDS = {
-    "mode": Kind("training_modes", "training", "mode"),
-    "router": Kind("routers", "routing", "protocol"),
-    "keys": Kind("key_sources", "security", "keys"),
-    "cipher": Kind("ciphers", "security", "cipher"),
-    "codec": Kind("codecs", "payload", "codec"),
-    "aggregator": Kind("aggregators", "training", "aggregator"),
-    "optimizer": Kind("optimizers", "training", "optimizer"),
-    "backend": Kind("backends", "training", "backend"),
-    "partition": Kind("partitions", "data", "partition", flies=False),
-    "circuit": Kind("circuits", "model", "circuit", flies=False),
+    "mode": Kind("training_modes", "training", "mode", ("default_router",)),
+    "router": Kind("routers", "routing", "protocol", ("clusters", "next_hop")),
+    "keys": Kind("key_sources", "security", "keys", ("establish",)),
+    "cipher": Kind("ciphers", "security", "cipher", ("messages_per_key", "key_bytes", "seal", "open")),
+    "codec": Kind("codecs", "payload", "codec", ("encode", "decode")),
+    "aggregator": Kind("aggregators", "training", "aggregator", ("combine", "advance")),
+    "optimizer": Kind("optimizers", "training", "optimizer", ("evaluations", "minimize")),
+    "backend": Kind("backends", "training", "backend", ("evaluations", "fit")),
+    "partition": Kind("partitions", "data", "partition", ("assign",), flies=False),
+    "circuit": Kind("circuits", "model", "circuit", ("features", "scaling", "build"), flies=False),
 }
 
 

@@ -1,12 +1,13 @@
 """What plugins say to each other, and the decorators that make a method a handler.
 
-A message is a class with annotated fields: numbers, text, bytes, containers of them, or a `Model`.
+A message is a class with annotated fields: numbers, text, bytes, containers of them, arrays or a `Model`.
 Its base class picks how it travels.
 """
 
 from collections.abc import Callable, Coroutine
 from enum import IntEnum
 from functools import cache
+from inspect import iscoroutinefunction, signature
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 from zlib import crc32
 
@@ -62,8 +63,19 @@ class Trigger(NamedTuple):
 Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, None]])
 
 
-def _marker(trigger: Trigger) -> Callable[[Handler], Handler]:
+def _marker(usage: str, trigger: Trigger, arguments: tuple[str, ...]) -> Callable[[Handler], Handler]:
+    """Mistakes are refused here, as the plugin loads, where the error has the author's own line."""
+    if not (
+        isinstance(trigger.where, type | None)
+        and isinstance(trigger.period_option, str | None)
+        and isinstance(trigger.message, type | None)
+        and issubclass(trigger.message or Message, Message)
+    ):
+        raise TypeError(f"Write {usage}")
+
     def mark(handler: Handler) -> Handler:
+        if not iscoroutinefunction(handler) or len(signature(handler).parameters) != len(arguments):
+            raise TypeError(f"Write `async def {handler.__name__}({', '.join(arguments)})`")
         handler.trigger = trigger  # type: ignore[attr-defined]
         return handler
 
@@ -72,7 +84,7 @@ def _marker(trigger: Trigger) -> Callable[[Handler], Handler]:
 
 def on_boot(where: "type[Node]") -> Callable[[Handler], Handler]:
     """Start `async def handler(self, node)` afresh at every boot of a `Satellite` or of the `Ground`."""
-    return _marker(Trigger(where))
+    return _marker("@on_boot(Satellite) or @on_boot(Ground)", Trigger(where), ("self", "node"))
 
 
 def on_timer(where: "type[Node]", period_option: str) -> Callable[[Handler], Handler]:
@@ -81,7 +93,8 @@ def on_timer(where: "type[Node]", period_option: str) -> Callable[[Handler], Han
     `period_option` names the plugin's option that holds the period in seconds. A tick that a reset cuts
     short runs again, as a message's handler does.
     """
-    return _marker(Trigger(where, period_option=period_option))
+    usage = '@on_timer(Satellite, "period_s"), with the name of an option'
+    return _marker(usage, Trigger(where, period_option=period_option), ("self", "node", "tick"))
 
 
 def on_message(message: type[Message], where: "type[Node] | None" = None) -> Callable[[Handler], Handler]:
@@ -90,4 +103,5 @@ def on_message(message: type[Message], where: "type[Node] | None" = None) -> Cal
     The message stays in the stored inbox until the handler returns. After a reset the handler runs again
     from the top; what it had already sent is not sent twice, and what it had trained is not trained twice.
     """
-    return _marker(Trigger(where, message))
+    usage = "@on_message(SomeMessage), with a subclass of Message"
+    return _marker(usage, Trigger(where, message), ("self", "node", "message"))

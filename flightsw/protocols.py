@@ -2,7 +2,7 @@
 
 Any of them may have handlers (`on_boot`, `on_timer`, `on_message`). Any plugin that flies may also have
 `prepare(self, mission)`, which runs on the ground before launch: it raises `InputError` if the mission
-makes no sense for it, and returns itself, or a copy with options filled in (a ring's order, say).
+makes no sense for it, and may return a copy of itself with options filled in (a ring's order, say).
 """
 
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol

@@ -8,6 +8,7 @@ import linecache
 import sys
 from collections.abc import Iterable
 from dataclasses import is_dataclass
+from inspect import getmembers, isfunction
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
@@ -82,6 +83,14 @@ class Registry:
         if name in self.classes[kind]:
             first = self.origins[self.classes[kind][name]]
             raise InputError(f"{first} and {origin} both offer a {kind} named {name!r}. Rename one of them.")
+        triggers = [member.trigger for _, member in getmembers(cls, isfunction) if hasattr(member, "trigger")]
+        needed = [trigger.period_option for trigger in triggers if trigger.period_option]
+        needed += hookspecs.KINDS[kind].members if kind in hookspecs.KINDS else ()
+        if missing := [member for member in needed if not hasattr(cls, member)]:
+            raise InputError(
+                f"Plugin {origin}: the {kind} {name!r} has no {' or '.join(missing)}. "
+                f"`flightsw plugins new {kind} NAME` writes one that works."
+            )
         self.classes[kind][name] = cls
         self.origins[cls] = origin
 

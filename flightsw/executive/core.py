@@ -78,6 +78,8 @@ class Core:
 
     def drop(self, bundle: Bundle, reason: str) -> None:
         self.count("messages_dropped")
+        if reason == "late" and bundle.models:
+            self.count("models_late")
         self.drop_updates(bundle.updates, reason)
 
     def enqueue(self, queue: str, bundle: Bundle, depth: int) -> str | None:

@@ -1,8 +1,8 @@
 """Turns messages into bundles and back. Each model in a message goes through the codec, once at each end."""
 
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_origin
 
 import msgspec
 import numpy as np
@@ -60,10 +60,33 @@ def encode_body(message: Message) -> tuple[bytes, list[Model]]:
         models.append(value)
         return len(models) - 1
 
-    return msgspec.msgpack.encode(message, enc_hook=set_aside), models
+    body = msgspec.msgpack.encode(message, enc_hook=set_aside)
+    # Read back at once, so that a field of the wrong type fails in the sender's handler, not at the far end.
+    name, unread = type(message).__name__, dict(enumerate(models))
+    try:
+        _decode(body, type(message), unread.pop)
+    except KeyError:
+        raise TypeError(f"{name} has a number where its annotations say Model") from None
+    except msgspec.ValidationError as error:
+        fields = ", ".join(message.__struct_fields__)
+        raise TypeError(f"{name}({fields}) does not match its annotations: {error}") from None
+    if unread:
+        raise TypeError(f"{name} holds a model where its annotations do not say Model")
+    return body, models
 
 
 def decode_body(body: bytes, models: list[PackedModel], message_type: type[M], sender: str) -> M:
-    message = msgspec.msgpack.decode(body, type=message_type, dec_hook=lambda _, at: models[at].unpack())
+    message = _decode(body, message_type, lambda at: models[at].unpack())
     message.__dict__["sender"] = sender
     return message
+
+
+def _decode(body: bytes, message_type: type[M], model_at: Callable[[int], Model]) -> M:
+    def restore(annotation: Any, value: Any) -> object:
+        if annotation is Model and type(value) is int:
+            return model_at(value)
+        if (get_origin(annotation) or annotation) is np.ndarray:
+            return np.array(value)
+        raise TypeError(f"Expected `{annotation.__name__}`")
+
+    return msgspec.msgpack.decode(body, type=message_type, dec_hook=restore)

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 import msgspec
+import numpy as np
 
 from flightsw.model import Model, PackedModel
 
 T = TypeVar("T")
 _CHECKSUM_BYTES = 4
 _MODEL_EXTENSION = 1
+_ARRAY_EXTENSION = 2
 
 
 def plain(value: object) -> object:
@@ -27,10 +29,16 @@ def plain(value: object) -> object:
 def _encode_extension(value: object) -> object:
     if isinstance(value, Model):
         return msgspec.msgpack.Ext(_MODEL_EXTENSION, msgspec.msgpack.encode(value.pack()))
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        fields = (value.dtype.str, value.shape, value.tobytes())
+        return msgspec.msgpack.Ext(_ARRAY_EXTENSION, msgspec.msgpack.encode(fields))
     return plain(value)
 
 
-def _decode_extension(_: int, data: memoryview) -> Model:
+def _decode_extension(code: int, data: memoryview) -> object:
+    if code == _ARRAY_EXTENSION:
+        dtype, shape, content = msgspec.msgpack.decode(data)
+        return np.frombuffer(content, dtype).reshape(shape).copy()
     return msgspec.msgpack.decode(data, type=PackedModel).unpack()
 
 

@@ -83,6 +83,7 @@ class Custody:
         for link in self._active.values():
             if link.check_silence():
                 self._core.event("link_silent", peer=link.peer)
+                self._core.count("links_fell_silent")
                 self._paused[link.peer] = link
                 self._review_ns = 0
         if now_ns >= self._review_ns:
@@ -136,6 +137,8 @@ class Custody:
         core, bundle, now_ns = self._core, held.bundle, self._core.now_ns
         if bundle.expires_ns <= now_ns:
             core.drop(bundle, "late")
+            if bundle.carriage is Carriage.LINK:
+                core.count("discussions_late")
             self._release(held)
             return
         reviews_ns = [self._review_ns, bundle.expires_ns, self._plan.next_change_ns(core.name, now_ns)]

@@ -71,6 +71,8 @@ class KeyPool:
         spans = []
         for block_id, block in self._blocks.items():
             if taken := min(size, block.half_bytes - block.spent_bytes):
+                if block_id == _PRELOADED and not block.spent_bytes:
+                    self._count("key_bytes_added", block.half_bytes)
                 spans.append(Span(block_id, block.spent_bytes, taken))
                 block.spent_bytes += taken
                 size -= taken

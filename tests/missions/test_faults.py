@@ -93,3 +93,20 @@ def test_energy_is_the_declared_watts_over_the_time_spent(tmp_path):
     assert row["energy_j"] == pytest.approx(mission_s + 10 * trained_s + 100 * row["bytes_on_air"] * 8 / 9600)
     assert row["average_power_w"] == pytest.approx(row["energy_j"] / mission_s)
     assert not next(line for line in run.summary["verdict"] if line["resource"] == "power")["fits"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "unfit"),
+    [
+        ({"links.frame_loss": 1, "security.keys": "preshared"}, {"link"}),
+        ({"links.ground.bit_rate_bps": 5, "security.keys": "preshared"}, {"link"}),
+        ({"links.frame_loss": 1, "security.keys": "ml-kem"}, {"link", "key"}),
+        ({"security.eavesdrop_fraction": 1}, {"key"}),
+    ],
+)
+def test_the_verdict_on_a_failed_mission_blames_what_failed(tmp_path, settings, unfit):
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, settings | {"duration_s": 1800})
+    fits = {line["resource"]: line["fits"] for line in failed.value.run.summary["verdict"]}
+    assert {resource for resource, verdict in fits.items() if verdict is False} == unfit
+    assert fits["time"] is None

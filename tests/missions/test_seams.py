@@ -190,6 +190,33 @@ def test_a_long_message_resumes_in_the_next_contact(tmp_path):
     assert run.summary["sealed_bytes"] < 1.1 * sent["size"]
 
 
+def test_arrays_cross_links_and_resets_exactly(tmp_path):
+    body = """
+    @on_boot(Satellite)
+    async def begin(self, satellite):
+        if "mask" not in satellite.state:
+            satellite.state["mask"] = np.eye(2, dtype=np.int8)
+        else:
+            satellite.send(GROUND, Arrays(np.array([0.1, 1e-300]), satellite.state["mask"] * 3))
+            await satellite.sleep(5)
+            satellite.publish(await satellite.train(satellite.mission.initial_model, 1), 1)
+
+    @on_boot(Ground)
+    async def listen(self, ground):
+        heard = await ground.receive(Arrays)
+        ground.event("heard", doubled=heard.momentum * 2, mask=heard.mask.T)
+
+import numpy as np
+
+class Arrays(Message):
+    momentum: Floats
+    mask: np.ndarray
+    """
+    settings = {"constellation.walker": "53:1/1/0", "links.always_connected": True}
+    [heard] = fly_mode(tmp_path, body, settings | {"faults": [{"kind": "reset", "at_s": 1}]}).events("heard")
+    assert (heard["doubled"], heard["mask"]) == ([0.2, 2e-300], [[3, 0], [0, 3]])
+
+
 def test_a_timer_ticks_on_every_satellite_and_a_cut_tick_runs_again(tmp_path):
     body = """
     period_s: float = option(100.0, "")
@@ -230,6 +257,9 @@ def test_a_full_queue_or_store_drops_the_newcomer_and_says_so(tmp_path, limit, r
     ("statement", "complaint"),
     [
         ("await __import__('asyncio').sleep(0)", "can await only the node's own methods"),
+        ("ground.send(GROUND, Loose({'m': ground.mission.initial_model}))", "Loose holds a model where"),
+        ("ground.send(GROUND, Long(1.5))", r"Long\(data\) does not match its annotations"),
+        ("ground.send(GROUND, Carry(3))", "Carry has a number where"),
         ("ground.send('nobody', Carry(ground.mission.initial_model))", "no node named 'nobody'"),
         ("ground.send(GROUND, Open(ground.mission.initial_model))", "not sealed, so it cannot hold a model"),
         ("ground.publish(Model(ground.mission.initial_model.parameters * float('nan')), 1)", "not finite"),
@@ -240,6 +270,9 @@ def test_a_misused_node_fails_the_run_and_names_the_handler(tmp_path, statement,
     @on_boot(Ground)
     async def misuse(self, ground):
         {statement}
+
+class Loose(Message):
+    anything: dict
 
 class Open(ServiceMessage):
     model: Model

@@ -145,6 +145,28 @@ def test_a_plugin_that_cannot_load_is_named(tmp_path, source, message):
     assert str(plugin) in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ("@on_boot\n    async def go(self, node): ...", r"line 7.*Write @on_boot\(Satellite\)"),
+        ("@on_boot(Ground)\n    def go(self, node): ...", r"line 7.*Write `async def go\(self, node\)`"),
+        ("@on_timer(Ground, 60)\n    async def go(self, node, tick): ...", "with the name of an option"),
+        ("@on_timer(Ground, 'gap_s')\n    async def go(self, node): ...", r"go\(self, node, tick\)"),
+        (
+            "@on_timer(Ground, 'gap_s')\n    async def go(self, node, tick): ...",
+            "has no gap_s or default_router",
+        ),
+        ("@on_message(int)\n    async def go(self, node, message): ...", "with a subclass of Message"),
+    ],
+)
+def test_a_mistake_in_a_handler_is_refused_as_it_loads(tmp_path, members, message):
+    source = "from dataclasses import dataclass\nfrom flightsw import *\n\n"
+    source += "@dataclass\nclass Mode:\n    name = 'mine'\n"
+    source += f"    {members}\n@hookimpl\ndef training_modes(): return [Mode]"
+    with pytest.raises(InputError, match=message):
+        load(plugins=[write_plugin(tmp_path, source)])
+
+
 def test_an_installed_plugin_that_cannot_import_says_what_it_lacks(tmp_path, monkeypatch):
     (tmp_path / "outside").mkdir()
     write_plugin(tmp_path / "outside", "import not_installed", "broken.py")

@@ -56,9 +56,7 @@ def prepare_flight(setup: Setup) -> Flight:
     design = circuit.build(dataset.feature_count, len(dataset.classes), stream(seed, "initial model"))
     manifest = _manifest(setup, sky, design)
     draft = Mission(manifest, setup.registry)
-    prepared = [
-        (kind, each.prepare(draft) if hasattr(each, "prepare") else each) for kind, each in draft.plugins
-    ]
+    prepared = [(kind, _prepare(plugin, draft)) for kind, plugin in draft.plugins]
     manifest = msgspec.structs.replace(manifest, choices=_choices(prepared))
     notes += dataset.notes + draft.notes
     return Flight(setup, sky, dataset, design, manifest, Mission(manifest, setup.registry), faults, notes)
@@ -98,6 +96,10 @@ def _manifest(setup: Setup, sky: Sky, design: CircuitDesign) -> Manifest:
         sources=setup.registry.sources,
         choices=_choices(flying + [("service", service) for service in setup.services]),
     )
+
+
+def _prepare(plugin: Any, mission: Mission) -> Any:
+    return (plugin.prepare(mission) if hasattr(plugin, "prepare") else None) or plugin
 
 
 def _choices(plugins: list[tuple[str, Any]]) -> tuple[Choice, ...]:

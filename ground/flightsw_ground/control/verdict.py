@@ -1,4 +1,7 @@
-"""The engineer's question: does this protocol fit the satellite? One line for each resource."""
+"""The engineer's question: does this protocol fit the satellite? One line for each resource.
+
+Each has the worst satellite's use, its limit, the share that is spare, and whether it fits; None if unknown.
+"""
 
 from typing import Any
 
@@ -8,60 +11,70 @@ from flightsw import SECOND_NS
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight
 
+Line = dict[str, Any]
+
 
 def verdict(
     flight: Flight, observer: Observer, summary: dict[str, Any], satellites: list[dict[str, Any]]
-) -> list[dict[str, Any]]:
-    """Each line has the worst satellite's use, its limit, the share that is spare, and whether it fits."""
-    budgets, dropped = flight.setup.scenario.budgets, summary["updates_dropped"]
-    totals = observer.usage.totals
-    needed_ns, room_ns = observer.tightest_training or (0, flight.mission.duration_ns)
-    out_of_memory = any(fault["cause"] == "memory" for fault in summary["faults"])
-    peak_mib, idle_mib = summary["peak_rss_mib"], summary["idle_rss_mib"]
-    above_idle = (
-        f"{max(peak_mib - idle_mib, 0):.1f} MiB above the idle runtime" if peak_mib else "not measured inline"
-    )
-    store_mib, power_w = (
-        max(row[key] for row in satellites) for key in ("peak_store_mib", "average_power_w")
-    )
-    overflows, late, keyless = totals["overflows"], dropped.get("late", 0), observer.keyless.total()
-    # A link without key is routed round. It counts against the budget only if updates suffered.
-    starved = late or not summary["rounds_completed"]
-    cut_short = totals["trainings_cut_short"]
-    key_bytes = totals["key_bytes_added"] + getattr(flight.mission.keys, "preloaded_bytes", 0) * len(
-        observer.linked
-    )
+) -> list[Line]:
+    budgets, overflows = flight.setup.scenario.budgets, observer.usage.totals["overflows"]
+    store_mib = max(row["peak_store_mib"] for row in satellites)
+    power_w = max(row["average_power_w"] for row in satellites)
     return [
-        _line("memory", peak_mib, budgets.memory_mib, "MiB", out_of_memory, above_idle),
+        _memory(summary, budgets.memory_mib),
         _line("store", store_mib, budgets.store_mib, "MiB", overflows, f"{overflows} messages overflowed"),
-        _line(
-            "time",
-            needed_ns / SECOND_NS,
-            room_ns / SECOND_NS,
-            "s",
-            cut_short,
-            f"{cut_short} trainings cut short",
-        ),
+        _time(observer),
         _line("power", power_w, budgets.power_w, "W", False, "orbit average"),
-        _line("link", *_busiest_radio_s(flight, observer), "s", late, f"{late} updates came too late"),
-        _line(
-            "key", totals["key_bytes_spent"], key_bytes, "B", keyless and starved, f"{keyless} times a link got no key"
-        ),
+        *_link_and_key(flight, observer, summary),
     ]
 
 
 def _line(
-    resource: str, used: float | None, limit: float, unit: str, failed: float, detail: str
-) -> dict[str, Any]:
+    resource: str, used: float | None, limit: float | None, unit: str, failed: float, detail: str
+) -> Line:
+    margin = 1 - used / limit if used is not None and limit else None
+    fits = None if used is None or limit is None else used <= limit
     return {
         "resource": resource,
-        "fits": None if used is None else bool(used <= limit and not failed),
+        "fits": False if failed else fits,
         "used": used,
         "limit": limit,
         "unit": unit,
-        "margin": 1 - used / limit if used is not None and limit else None,
+        # What is left of a budget that was found wanting is no margin.
+        "margin": None if failed and fits else margin,
         "detail": detail,
     }
+
+
+def _memory(summary: dict[str, Any], budget_mib: int) -> Line:
+    peak_mib, detail = summary["peak_rss_mib"], "not measured inline"
+    if failed := any(fault["cause"] == "memory" for fault in summary["faults"]):
+        detail = "more was asked for, and refused"
+    elif peak_mib:
+        detail = f"{max(peak_mib - (summary['idle_rss_mib'] or 0), 0):.1f} MiB above the idle runtime"
+    return _line("memory", peak_mib, budget_mib, "MiB", failed, detail)
+
+
+def _time(observer: Observer) -> Line:
+    if observer.tightest_training is None:
+        return _line("time", None, None, "s", False, "nobody trained")
+    needed_s, room_s = (each / SECOND_NS for each in observer.tightest_training)
+    cut_short = observer.usage.totals["trainings_cut_short"]
+    return _line("time", needed_s, room_s, "s", cut_short, f"{cut_short} trainings cut short")
+
+
+def _link_and_key(flight: Flight, observer: Observer, summary: dict[str, Any]) -> list[Line]:
+    """Trouble that was routed round does not count. Where models suffered, each line takes its own blame."""
+    totals, keyless = observer.usage.totals, observer.keyless.total()
+    late, stuck = totals["models_late"], not observer.linked
+    suffered = late or stuck or (keyless and not summary["rounds_completed"])
+    radio_failed = suffered and (not keyless or totals["links_fell_silent"] or totals["discussions_late"])
+    link_detail = "no model crossed a link" if stuck else f"{late} models came too late"
+    key_bytes = totals["key_bytes_spent"], totals["key_bytes_added"]
+    return [
+        _line("link", *_busiest_radio_s(flight, observer), "s", radio_failed, link_detail),
+        _line("key", *key_bytes, "B", suffered and keyless, f"{keyless} times a link got no key"),
+    ]
 
 
 def _busiest_radio_s(flight: Flight, observer: Observer) -> tuple[float, float]:
