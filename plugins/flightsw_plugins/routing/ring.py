@@ -85,16 +85,28 @@ class Ring(EarliestArrival):
 
 
 def _by_contact_time(plan: ContactPlan) -> tuple[str, ...]:
-    """From the best-linked satellite, always on to the one that is linked with it for the most minutes."""
+    """Starts in the largest group, and always goes on to the satellite linked for the most minutes."""
     linked_ns: dict[str, Counter[str]] = {name: Counter() for name in plan.satellites}
     for name, peers in linked_ns.items():
         for contact in plan.contacts(name):
             peers[contact.peer] += contact.end_ns - contact.start_ns
         del peers[GROUND]
     minute_ns, left = 60 * SECOND_NS, dict.fromkeys(plan.satellites)
-    order = [max(left, key=lambda name: linked_ns[name].total() // minute_ns)]
+    order = [max(_largest_group(linked_ns), key=lambda name: linked_ns[name].total() // minute_ns)]
     while len(left) > 1:
         peers = linked_ns[order[-1]]
         del left[order[-1]]
         order.append(max(left, key=lambda name: -(-peers[name] // minute_ns)))
     return tuple(order)
+
+
+def _largest_group(peers: dict[str, Counter[str]]) -> list[str]:
+    """The most satellites that links join at one time or another."""
+    groups: dict[str, set[str]] = {name: {name} for name in peers}
+    for name in peers:
+        for peer in peers[name]:
+            if peer not in groups[name]:
+                joined = groups[name] | groups[peer]
+                groups |= dict.fromkeys(joined, joined)
+    largest = max(groups.values(), key=len)
+    return [name for name in peers if name in largest]

@@ -2,7 +2,8 @@
 
 Whoever hands the model on keeps a copy until it hears from the satellite after next. If the contact plan
 says that it should have heard by now, it offers its copy to the next one along. So the model outlives any
-satellite, even one that dies holding it.
+satellite, even one that dies holding it. Should both copies be lost, the ring falls silent; then everyone
+offers again what it last handed on, and the one that had come furthest is taken.
 
 Silence is no proof of death, so there may briefly be two copies. Three rules make that harmless:
 
@@ -39,6 +40,11 @@ class Baton(Message):
     last_call_ns: int = NEVER_NS
     """After this the model could not reach the ground before the mission ends, so the lap is given up."""
 
+    @property
+    def void_laps(self) -> int:
+        """How many there have been since the last that was published."""
+        return self.lap - 1 - self.model.round_number
+
 
 class Receipt(ServiceMessage):
     """To a keeper: the model is in other hands."""
@@ -51,13 +57,16 @@ def take(satellite: Satellite, baton: Baton) -> Baton | None:
     lap, closer, giver = satellite.state.get("taken", (0, "", ()))
     # After a reset, the baton that it took last comes by again.
     if tuple(giver) != baton.keepers[-1]:
-        if (baton.lap, baton.closer) <= (lap, closer):
+        again = (baton.lap, baton.closer) == (lap, closer) and not _holds_copy(satellite)
+        if (baton.lap, baton.closer) <= (lap, closer) and not again:
             _release(satellite, baton.keepers)
             satellite.drop(baton.model, "superseded")
             return None
         # Copies with different closers could each stop the other, so one of them goes a lap ahead.
-        lap = max(baton.lap, lap + 1)
+        lap = lap if again else max(baton.lap, lap + 1)
         satellite.state["taken"] = lap, baton.closer, baton.keepers[-1]
+    satellite.memory["training"] = True
+    satellite.state.pop("copy", None)
     _release(satellite, baton.keepers[:-1])
     baton = baton if baton.lap == lap else void(satellite, baton, baton.closer)
     return replace(baton, visits=baton.visits + 1)
@@ -71,14 +80,22 @@ def void(satellite: Satellite, baton: Baton, closer: str) -> Baton:
     return replace(baton, model=model, lap=baton.lap + 1, closer=closer, visits=0)
 
 
-def may_publish(closer: Satellite, baton: Baton, reckoning: Reckoning) -> bool:
-    """Past its due time, the last keeper has given this lap up, and may have begun the next."""
-    return 2 * baton.visits > len(reckoning.ring.order) and closer.now_ns < baton.keepers[-1].due_ns
+async def spoilt(closer: Satellite, baton: Baton, reckoning: Reckoning) -> Baton | None:
+    """The start of the next lap, if this one may not be published."""
+    giver, majority = baton.keepers[-1], 2 * baton.visits > len(reckoning.ring.order)
+    # Otherwise the giver, or one that it stepped round, may have given this lap up and published a later one.
+    in_order = closer.now_ns < giver.due_ns and reckoning.ring.after(giver.name) == closer.name
+    if majority and in_order:
+        return None
+    # A few satellites that are cut off must not race through the laps.
+    await closer.sleep_until(closer.now_ns + reckoning.after_void_laps(baton.void_laps).patience_ns)
+    return void(closer, baton, giver.name if majority else closer.name)
 
 
 async def hand_on(satellite: Satellite, baton: Baton, reckoning: Reckoning) -> None:
     """Offer the baton to each satellite in turn, until a receipt says that it is safe."""
     taken, name = satellite.state["taken"], satellite.name
+    satellite.state["copy"] = satellite.now_ns, baton
     while satellite.state["taken"] == taken and satellite.now_ns < baton.last_call_ns:
         name = reckoning.ring.after(name)
         if reckoning.reaches(satellite.name, name, satellite.now_ns):
@@ -92,9 +109,27 @@ async def hand_on(satellite: Satellite, baton: Baton, reckoning: Reckoning) -> N
     satellite.drop(baton.model, "superseded" if satellite.now_ns < baton.last_call_ns else "mission ended")
 
 
+async def keep_watch(satellite: Satellite, reckoning: Reckoning, silence_ns: int) -> None:
+    """Offer the last copy again whenever the ring has been silent for too long."""
+    while True:
+        since_ns, fields = satellite.state.get("copy", (satellite.now_ns, None))
+        if satellite.now_ns < since_ns + silence_ns:
+            await satellite.sleep_until(since_ns + silence_ns)
+        elif reckoning.reaches(satellite.name, reckoning.ring.after(satellite.name), satellite.now_ns):
+            await hand_on(satellite, Baton(*fields), reckoning)
+        else:
+            # The lap may only be slow, and stepping round the next satellite could void it.
+            await satellite.sleep_until(satellite.now_ns + silence_ns)
+
+
+def _holds_copy(satellite: Satellite) -> bool:
+    """False if a corrupted store has cost this satellite the model that it took."""
+    return "training" in satellite.memory or "copy" in satellite.state
+
+
 def _due_ns(keeper: Satellite, baton: Baton, holder: str, reckoning: Reckoning) -> int:
     lands = holder == baton.closer and baton.lap >= keeper.settings.training.rounds
-    reckoning = reckoning.after_void_laps(baton.lap - 1 - baton.model.round_number)
+    reckoning = reckoning.after_void_laps(baton.void_laps)
     beyond = GROUND if lands else reckoning.ring.after(holder)
     return reckoning.receipt_ns(keeper.name, holder, beyond, keeper.now_ns)
 

@@ -25,7 +25,7 @@ from flightsw import (
     to_ns,
 )
 from flightsw_plugins.routing.ring import Ring
-from flightsw_plugins.training.baton import Baton, Keeper, hand_on, may_publish, take, void
+from flightsw_plugins.training.baton import Baton, Keeper, hand_on, keep_watch, spoilt, take
 from flightsw_plugins.training.reckoning import Reckoning
 
 _STARTERS = 3
@@ -47,10 +47,15 @@ class Orbital:
 
     name: ClassVar[str] = "orbital"
     default_router: ClassVar[str] = "ring"
+    # Nothing averages away the last satellite's bias, so the step size has to fall faster than elsewhere.
+    default_settings: ClassVar[dict[str, object]] = {"training.decay": 1.0}
 
     deadline_s: float = option(120.0, "The longest that one satellite trains.", gt=0)
     patience_s: float = option(
         30.0, "How much longer than planned a journey may take. It doubles with each void lap in a row.", gt=0
+    )
+    silence_s: float = option(
+        3600.0, "A satellite that has not seen the model for this long offers its last copy again.", ge=1
     )
 
     def prepare(self, mission: Mission) -> Self:
@@ -70,6 +75,7 @@ class Orbital:
             if "taken" not in satellite.state:
                 closer, keepers = reckoning.ring.order[-1], (Keeper(name, 0, NEVER_NS),)
                 satellite.send(name, Baton(satellite.mission.initial_model, 1, closer, keepers))
+        await keep_watch(satellite, reckoning, to_ns(self.silence_s))
 
     @on_message(Baton)
     async def carry(self, satellite: Satellite, offered: Baton) -> None:
@@ -84,14 +90,13 @@ class Orbital:
         await hand_on(satellite, baton, reckoning)
 
     async def _close_lap(self, closer: Satellite, baton: Baton, reckoning: Reckoning) -> Baton:
-        if not may_publish(closer, baton, reckoning):
-            await closer.sleep(self.patience_s)
-            return void(closer, baton, closer.name)
-        if closer.state.get("published", 0) < baton.lap:
+        if closer.state.get("published") == baton.lap:
+            closer.drop(baton.model, "superseded")
+        elif following := await spoilt(closer, baton, reckoning):
+            return following
+        else:
             closer.state["published"] = baton.lap
             closer.state["model"] = closer.publish(baton.model, baton.lap, fly_on=True)
-        else:
-            closer.drop(baton.model, "reset")
         is_last = baton.lap >= closer.settings.training.rounds
         call_ns = closer.now_ns if is_last else reckoning.last_call_ns(closer.name, closer.now_ns)
         if closer.state.get("call_ns") != call_ns:

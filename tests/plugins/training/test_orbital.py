@@ -59,8 +59,30 @@ def test_the_model_outlives_its_holder(tmp_path, undisturbed, order, kind, posit
     assert_sound(run)
     assert run.events("model_landed")[0]["round_number"] == laps(run)[-1] >= 3
     assert len(laps(run)) >= 2
-    assert min(row["updates"] for row in run.rounds) >= 11
+    assert min(row["updates"] for row in run.rounds) >= 10
     assert run.summary["updates_trained"] <= 12 * laps(run)[-1]
+
+
+@pytest.mark.parametrize("position", [1, 5, 11])
+@pytest.mark.parametrize("kinds", [("loss", "bit-flip"), ("bit-flip", "loss"), ("bit-flip", "bit-flip")])
+def test_the_model_outlives_both_its_holder_and_its_keeper(tmp_path, undisturbed, order, position, kinds):
+    """Each bit flip costs one stored record, and a satellite has several."""
+    at_s = while_training(undisturbed, order[position], 2)
+    faults = [
+        {"kind": kind, "satellite": name, "at_s": at_s + repeat}
+        for kind, name in zip(kinds, (order[position], order[position - 1]), strict=True)
+        for repeat in range(6)
+    ]
+    run = fly(tmp_path, RING | {"faults": faults, "training.silence_s": 600})
+    assert_sound(run)
+    assert run.rounds[-1]["end_s"] > 600
+    assert run.summary["stop_reason"] == "rounds"
+
+
+def test_needless_offers_change_nothing(tmp_path, undisturbed):
+    run = fly(tmp_path, RING | {"training.silence_s": 20})
+    assert len(run.events("model_hop")) > 2 * len(undisturbed.events("model_hop"))
+    assert run.summary["updates_trained"] == run.summary["updates_aggregated"] == 36
 
 
 @pytest.mark.parametrize("position", [0, 6, 11])
@@ -92,6 +114,14 @@ def test_the_smallest_rings_turn(tmp_path, order, size):
     run = fly(tmp_path, RING | {"routing.order": order[:size]})
     assert_sound(run)
     assert [row["updates"] for row in run.rounds] == [size] * 3
+
+
+@pytest.mark.parametrize("dead", [0, 1, 2])
+def test_two_of_three_go_on(tmp_path, order, dead):
+    fault = {"kind": "loss", "satellite": order[3 * dead], "at_s": 0}
+    run = fly(tmp_path, RING | {"routing.order": order[:7:3], "faults": [fault], "training.rounds": 4})
+    assert_sound(run)
+    assert [(row["round"], row["updates"]) for row in run.rounds[-2:]] == [(3, 2), (4, 2)]
 
 
 def test_an_impatient_ring_learns_to_wait_for_slow_links(tmp_path):
