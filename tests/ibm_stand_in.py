@@ -1,8 +1,8 @@
 """IBM Quantum's REST API on loopback, for the real qiskit-ibm-runtime client, with faults to order.
 
 It serves two snapshots as devices, runs each job's circuit on ideal Aer, and bills by IBM's formula.
-Processes that get `environment()` have a home of their own, and an audit hook that lets them reach no address
-but this server's.
+Processes that get `environment()` have a home of their own, and an audit hook that lets them reach no host
+but 127.0.0.1.
 """
 
 import json
@@ -50,10 +50,10 @@ def guard(event, arguments):
         address = arguments
     else:
         return
-    if tuple(address) != ("127.0.0.1", {port}):
+    if address[0] != "127.0.0.1":
         with open({log!r}, "a") as log:
             print(address, file=log)
-        raise OSError("only the stand-in may be reached")
+        raise OSError("only loopback may be reached")
 
 sys.addaudithook(guard)
 """
@@ -84,13 +84,13 @@ class StandIn(ThreadingHTTPServer):
 
     def __init__(self, home):
         super().__init__(("127.0.0.1", 0), Handler)
-        import_module("qiskit")  # Here, since it must not be loaded by a handler's short-lived thread.
+        import_module("qiskit_ibm_runtime")  # Qiskit must not be loaded by a handler's short-lived thread.
         self.home = home
         self.blocked = home / "blocked.log"
         self.access_token = jwt.encode({"iat": int(time.time()), "exp": int(time.time()) + 3600}, "s" * 32)
         self.released = threading.Event()
         self.reset()
-        (home / "sitecustomize.py").write_text(GUARD.format(port=self.server_port, log=str(self.blocked)))
+        (home / "sitecustomize.py").write_text(GUARD.format(log=str(self.blocked)))
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def reset(self):

@@ -14,21 +14,22 @@ from flightsw.learner import Backend, Classifier, Device, Objective
 from flightsw.options import option
 from flightsw.units import Floats, Ints
 
-# In radians: large enough to stand clear of shot noise.
-SPSA_PERTURBATION = 0.05
+# Large enough to stand clear of shot noise, and small enough for a weight that is an angle.
+SPSA_PERTURBATION = 0.1
 READOUT_STEP = 1e-5
 
 
 class Call(msgspec.Struct, tag=True, frozen=True):
     """What a satellite asks of its QPU. Arrays are float64, and so is the answer."""
 
+    vectors: int
     weights: bytes
     features: bytes
     seed: int
 
     def arrays(self, classifier: Classifier) -> tuple[Floats, Floats]:
         """The weight vectors and the rows of features."""
-        weights = np.frombuffer(self.weights).reshape(-1, classifier.weight_count)
+        weights = np.frombuffer(self.weights).reshape(self.vectors, classifier.weight_count)
         return weights, np.frombuffer(self.features).reshape(-1, classifier.feature_count)
 
 
@@ -73,7 +74,9 @@ class QpuBackend(Backend):
         shape = (len(weights), len(features), 2**classifier.qubits)
         if not np.isfinite(weights).all():  # A diverged model must come out as one, and cost nothing.
             return np.full(shape, np.nan)
-        return call(device, Measure(weights.tobytes(), features.tobytes(), draw_seed(rng))).reshape(shape)
+        return call(
+            device, Measure(len(weights), weights.tobytes(), features.tobytes(), draw_seed(rng))
+        ).reshape(shape)
 
     def gradient_evaluations(self, classifier: Classifier) -> int:
         return 2 if self.estimator == "spsa" else super().gradient_evaluations(classifier)

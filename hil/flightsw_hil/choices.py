@@ -82,7 +82,7 @@ class QiskitMl(QpuBackend):
         labels = trainer.labels.astype(np.int64).tobytes()
         return call(
             objective.device,
-            Train(objective.start.tobytes(), trainer.features.tobytes(), seed, labels, steps),
+            Train(1, objective.start.tobytes(), trainer.features.tobytes(), seed, labels, steps),
         )
 
 

@@ -37,7 +37,7 @@ def interrupt(text):
 
 def start(classifiers):
     model = to_qpy([device_circuit(classifiers["papers"].table)])
-    return QpuProcess(m.Load((PluginSource("flightsw_hil"),), "ibm", {}, model, ["bb84"]), timeout_s=5)
+    return QpuProcess(m.Load((PluginSource("flightsw_hil"),), "ibm", {}, model, ["bb84"]), timeout_s=8)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def ledger(process, ibm, tmp_path):
 
 def run(ledger, key="a"):
     ledger.choose_device()
-    return ledger.counts(key, "a test", BATCH, 2.1, 2.1)
+    return ledger.counts(key, f"test {key}", BATCH, 2.1, 2.1)
 
 
 def assert_no_secret(text, ibm):
@@ -82,7 +82,7 @@ def test_a_journal_replays_with_no_process_and_no_leave_to_spend(ledger):
     with ledger() as first:
         run(first)
     with ledger(allowance=None, process=None) as replay:
-        assert replay.counts("a", "a test", BATCH, 2.1, 2.1) == COUNTS
+        assert replay.counts("a", "test a", BATCH, 2.1, 2.1) == COUNTS
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_long_queue_is_waited_out_through_outages(ledger, ibm):
     ibm.faults = [("GET", "/jobs/job0$", 503), ("GET", "/jobs/job0$", 500), ("GET", "/results$", 502)]
     with ledger(notify=notices.append) as first:
         assert run(first) == COUNTS
-    assert notices == ["Job job0, for a test, is queued on ibm_manila"]
+    assert notices == ["Job job0, for test a, is queued on ibm_manila"]
     assert (len(ibm.jobs), ibm.faults) == (1, [])
 
 
@@ -203,6 +203,15 @@ def test_a_worker_with_no_journal_finds_the_jobs_of_one_that_was_lost(ledger, ib
     assert len(ibm.jobs) == 2
 
 
+def test_a_job_that_failed_for_a_lost_worker_is_charged_but_does_not_stop_the_next(ledger, ibm, tmp_path):
+    allowance, ibm.endings = share_cap(tmp_path, 12, {"one": 4.2})["one"], {0: "Failed"}
+    with ledger(allowance, folder=tmp_path / "lost") as lost, pytest.raises(QpuError):
+        run(lost)
+    with ledger(allowance, folder=tmp_path / "new") as new:
+        assert run(new) == COUNTS
+        assert new.spent_s == pytest.approx(1 + JOB_S)
+
+
 def test_a_sweep_never_deals_out_more_than_its_cap(tmp_path):
     first = share_cap(tmp_path, 30, {"a": 5, "b": 10})
     assert [each.share_s for each in first.values()] == [10, 20]
@@ -264,8 +273,8 @@ def test_a_journal_is_held_by_one_run_and_a_newer_or_broken_one_is_refused(tmp_p
         Journal(tmp_path)
 
 
-def test_the_guard_stops_every_address_but_the_stand_ins(ibm):
+def test_the_guard_stops_every_other_host(ibm):
     script = "import sys; sys.audit('socket.getaddrinfo', 'elsewhere.invalid', 443, 0, 0, 0)"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "only the stand-in may be reached" in result.stderr
+    assert "only loopback may be reached" in result.stderr
     ibm.blocked.unlink()

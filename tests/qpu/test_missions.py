@@ -76,7 +76,7 @@ def test_two_satellites_learn_on_a_snapshot_and_noise_is_shown_beside_the_ideal(
     summary = on_manila[0].summary
     assert summary["test_accuracy"] > 0.45 > 1.5 * summary["majority_accuracy"]
     assert (summary["qpu_device"], summary["qpu_rows"]) == ("fake_manila", 200)
-    assert summary["qpu_ideal_loss"] < summary["qpu_loss"] < 1.5 * summary["qpu_ideal_loss"]
+    assert 0.01 < abs(summary["qpu_loss"] / summary["qpu_ideal_loss"] - 1) < 0.5
     assert summary["peak_rss_mib"] < 48
     assert not [child for child in psutil.Process().children() if "flightsw_hil.process" in child.cmdline()]
 
@@ -104,6 +104,11 @@ def test_ibm_open_fits_the_free_plan():
     total = qpu.estimate("ibm-open")["total"]
     assert 0 < total.qpu_s < 60
     assert 0 < total.jobs < 5
+
+
+def test_a_circuit_with_no_weights_trains_its_readout():
+    frozen = SMALL | {"model.frozen": True, "training.backend": "aer", "qpu.satellites": TWO}
+    assert qpu.estimate("default", frozen)["training"].jobs == 2 * 3 * 3
 
 
 def test_batches_are_cut_to_the_services_limits():

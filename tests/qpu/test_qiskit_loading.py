@@ -3,7 +3,6 @@ import sys
 
 SCRIPT = """
 import sys, threading, time
-import flightsw_ground.control.flying
 from flightsw_ground.qiskit_loading import load_qiskit
 assert "qiskit" not in sys.modules
 

@@ -3,7 +3,9 @@
 import json
 import signal
 import subprocess
+from functools import partial
 
+import psutil
 import pytest
 
 from ibm_stand_in import SHORT_MISSION, StandIn, leaks, wait_for
@@ -123,7 +125,11 @@ def test_a_service_that_hangs_for_good(cli, ibm, tmp_path):
 
 
 def start(tmp_path):
-    return subprocess.Popen(command(*PAID), cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    """With Ctrl-C at its default, which it is not in a shell's background job."""
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        command(*PAID), cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=listen
+    )
 
 
 def test_a_kill_between_sending_and_acknowledgement(cli, ibm, tmp_path):
@@ -135,6 +141,33 @@ def test_a_kill_between_sending_and_acknowledgement(cli, ibm, tmp_path):
     cli("run", "--resume=run", "--spend")
     assert len(ibm.jobs) == 3
     assert_paid_once(ibm, tmp_path)
+
+
+def test_the_qpu_process_is_killed(cli, ibm, tmp_path):
+    ibm.hold_from = 0
+    with start(tmp_path) as ground:
+        wait_for(lambda: ibm.jobs and ibm.jobs[0].polls, ground)
+        (child,) = psutil.Process(ground.pid).children()
+        child.kill()
+        output = ground.communicate()[1]
+    assert ground.returncode == 3
+    assert "the QPU process has ended" in output
+    assert "Pending: job job0" in output
+
+
+def test_a_sweep_keeps_one_cap_and_pays_once_though_a_run_loses_its_files(cli, ibm, tmp_path):
+    sweep = ["sweep", *SHORT_MISSION, "--seeds=2", "--workers=1", "--out=sweep"]
+    assert "pass --spend" in cli(*sweep, status=2)
+    assert "its cap is 15" in cli(*sweep, "--spend", "--set=qpu.cap_s=15", status=2)
+    assert ibm.requests == []
+    ibm.endings = {1: "Failed"}
+    assert "job job1" in cli(*sweep, "--spend", "--set=qpu.cap_s=30", status=3)
+    for journal in tmp_path.rglob("qpu.sqlite"):
+        journal.unlink()
+    cli(*sweep, "--spend", "--set=qpu.cap_s=30")
+    done = [tuple(job.request["tags"]) for job in ibm.jobs if job.status == "Completed"]
+    assert len(done) == len(set(done)) == len(ibm.jobs) - 1 == 6
+    assert max(job.request["cost"] for job in ibm.jobs) == 15
 
 
 def test_ctrl_c_says_what_is_pending_and_how_to_cancel_or_resume(cli, ibm, tmp_path):

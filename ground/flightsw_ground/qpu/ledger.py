@@ -25,6 +25,7 @@ FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 10.0
 # A service may be silent for this many time-outs before the run stops.
 PATIENCE = 3
+ADOPTED = "an earlier try"
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class Ledger:
     def device(self) -> m.Description:
         """Log in, and keep to the device and the account that have the run's jobs."""
         chosen = self._journal.note("device", m.Description)
-        found: m.Description = self.read(m.Open(chosen.device if chosen else None), m.Description)
+        # With no job at stake, a service that cannot be reached is reported at once.
+        ask = self.read if self.shares_jobs or self._journal.jobs() else self._process.ask
+        found: m.Description = ask(m.Open(chosen.device if chosen else None), m.Description)
         if chosen is None and self.shares_jobs:
             listings = self.read(m.Find(self.run_tag), list[m.Listing] | None)
             if listings is None:
@@ -174,13 +177,16 @@ class Ledger:
 
     def read(self, request: m.Request, answer_type: Any = None) -> Any:
         """Ask what is safe to ask twice."""
-        started = time.monotonic()
+        started, told = time.monotonic(), False
         while True:
             try:
                 return self._process.ask(request, answer_type)
             except QpuError as error:
                 if time.monotonic() - started > PATIENCE * self._timeout_s:
                     raise QpuError(f"the provider's service is not answering: {error}") from None
+                if not told and time.monotonic() - started > LONGEST_PAUSE_S:
+                    told = True
+                    self._notify(f"Still trying to reach the provider: {error}")
                 self._pause_since(started)
 
     def _check_replay(self, purpose: str) -> None:
@@ -227,15 +233,14 @@ class Ledger:
 
     def _adopt(self, listing: m.Listing) -> None:
         job = next((job for job in self._unacknowledged() if job.key == listing.key), None)
-        self._journal.acknowledge(
-            job or self._journal.begin(listing.key, "an earlier try", 0.0), listing.job_id
-        )
+        self._journal.acknowledge(job or self._journal.begin(listing.key, ADOPTED, 0.0), listing.job_id)
 
     def _collect(self) -> None:
         ends = [(job, self._await(job)) for job in self._queued()]
         self._fetch_bills()
         for job, progress in ends:
-            if progress.state != "done" and self._journal.counts(job.key) is None:
+            # An adopted job's failure has stopped the try that sent it, and must not stop every later one.
+            if progress.state != "done" and job.purpose != ADOPTED:
                 outcome = "was cancelled" if progress.state == "cancelled" else f"failed: {progress.detail}"
                 raise QpuError(f"job {job.job_id}, for {job.purpose}, {outcome}")
 
