@@ -47,9 +47,9 @@ class Model:
     ) -> None:
         self.parameters = np.asarray(parameters, dtype=np.float64).view()
         self.parameters.flags.writeable = False
-        self.samples = samples
+        self.samples = int(samples)
         self.updates = tuple(updates)
-        self.round_number = round_number
+        self.round_number = int(round_number)
 
     def with_parameters(self, parameters: Floats) -> "Model":
         return Model(parameters, self.samples, self.updates, self.round_number)

@@ -67,7 +67,9 @@ class Compute:
         "the clock rate of a 667 MHz Cortex-A9, a core common on small satellites.",
         gt=0,
     )
-    boot_s: float = option(10.0, "How long a satellite is off the air after a reset. Our assumption.", gt=0)
+    boot_s: float = option(
+        10.0, "How long a satellite is off the air after a reset. Our assumption.", gt=0, le=1e7
+    )
 
 
 @dataclass(frozen=True)

@@ -13,4 +13,9 @@ NEVER_NS = 2**63 - 1
 
 
 def to_ns(seconds: float) -> int:
-    return round(seconds * SECOND_NS)
+    return whole_ns(seconds * SECOND_NS)
+
+
+def whole_ns(time_ns: float) -> int:
+    """Any number as a time that can be stored. One too large for that, such as infinity, is never."""
+    return round(max(min(time_ns, NEVER_NS), -NEVER_NS))

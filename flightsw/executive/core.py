@@ -15,6 +15,26 @@ from flightsw.plan import GROUND
 DeviceCall = Callable[[str, bytes], bytes]
 
 
+OWN_NAMES = frozenset(
+    {
+        *("round_started", "round_empty", "roles_assigned", "mission_finished", "overflow", "record_corrupt"),
+        *("model_published", "model_adopted", "model_hop", "update_trained", "updates_dropped"),
+        *(
+            "training_cut_short",
+            "link_keyed",
+            "link_keyless",
+            "link_silent",
+            "reset",
+            "fault",
+            "fault_injected",
+        ),
+        *("satellite_lost", "payload_bytes", "bytes_on_air", "resets", "overflows", "trainings_cut_short"),
+        *("models_late", "compute_s", "send_s", "receive_s", "communication_s", "circuit_evaluations"),
+    }
+)
+"""The events and metrics that the record of a mission rests on, which a plugin may not add to."""
+
+
 class Event(msgspec.Struct, array_like=True):
     name: str
     fields: dict[str, Any]

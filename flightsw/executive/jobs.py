@@ -29,11 +29,11 @@ class Processor:
         return to_ns(flops / self._core.mission.settings.compute.flops)
 
     async def compute(self, work: Callable[[], T], flops: float, cost_ns: int, account: str) -> T:
-        end_ns = self._booked_until_ns = self.free_ns + cost_ns
+        end_ns = self._booked_until_ns = min(self.free_ns + cost_ns, NEVER_NS)
         outcome: list[T] = []
         self._pending.append((work, outcome, account))
         self.due_ns = min(self.due_ns, end_ns)
-        self.pending_flops += flops
+        self.pending_flops += float(flops)
         # Never within this step, so that the host gets its chance to run the job.
         await Wait(max(end_ns, self._core.now_ns + 1))
         self._core.count("compute_s", cost_ns / 1e9)

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, MutableMapping
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
-from flightsw.executive.core import Core
+from flightsw.executive.core import OWN_NAMES, Core
 from flightsw.executive.inbox import Letter
 from flightsw.executive.jobs import Processor
 from flightsw.executive.merging import merge
 from flightsw.executive.post import Post
-from flightsw.executive.store import State
+from flightsw.executive.store import State, plain
 from flightsw.executive.tasks import Wait
 from flightsw.executive.training import LocalTraining
 from flightsw.link.pools import KeyPool
@@ -81,6 +82,8 @@ class Node:
 
     async def compute(self, work: Callable[[], T], flops: float) -> T:
         """Run `work` as a job, in the mission time that `flops` cost. It must not touch the node."""
+        if not flops >= 0:
+            raise ValueError(f"A job cannot cost {flops} operations")
         account = self._post.scheduler.current.account
         return await self._processor.compute(work, flops, self._processor.cost_ns(flops), account)
 
@@ -93,7 +96,7 @@ class Node:
 
     def begin_round(self, round_number: int) -> None:
         """Tell the observer that a round starts. Otherwise it starts where the last was published."""
-        self.event("round_started", round_number=round_number)
+        self._core.event("round_started", round_number=round_number)
 
     def publish(self, model: Model, round_number: int, *, fly_on: bool = False) -> Model:
         """Name the model that is scored for a round. Its updates now count as aggregated.
@@ -104,19 +107,21 @@ class Node:
         if not np.isfinite(model.parameters).all():
             raise ValueError(f"The model of round {round_number} is not finite")
         parameters, updates = model.parameters.tobytes(), list(model.updates)
-        self.event("model_published", round_number=round_number, parameters=parameters, updates=updates)
+        self._core.event(
+            "model_published", round_number=int(round_number), parameters=parameters, updates=updates
+        )
         if round_number >= self.settings.training.rounds and not fly_on:
             self.finish()
         return Model(model.parameters, round_number=round_number)
 
     def adopt(self, model: Model, round_number: int) -> Model:
         """As `publish`, but for a model that a node keeps as its own, and that is not scored."""
-        self.event("model_adopted", round_number=round_number, updates=list(model.updates))
+        self._core.event("model_adopted", round_number=round_number, updates=list(model.updates))
         return Model(model.parameters, round_number=round_number)
 
     def finish(self, reason: str = "rounds") -> None:
         """End the mission. The reason becomes the summary's `stop_reason`."""
-        self.event("mission_finished", reason=reason)
+        self._core.event("mission_finished", reason=reason)
 
     def drop(self, model: Model, reason: str) -> None:
         """Account for the updates in a model that the protocol gives up."""
@@ -124,11 +129,11 @@ class Node:
 
     def event(self, name: str, /, **fields: Any) -> None:
         """Record something in the archive, with the time and this node's name."""
-        self._core.event(name, **fields)
+        self._core.event(_unreserved(name), **msgspec.to_builtins(fields, enc_hook=plain, str_keys=True))
 
     def count(self, metric: str, amount: float = 1) -> None:
         """Add to a metric. Its total over all nodes appears in the summary."""
-        self._core.count(metric, amount)
+        self._core.count(_unreserved(metric), float(amount))
 
     def rng(self, purpose: str, *keys: str | int) -> np.random.Generator:
         """A generator fixed by the seed, this node, the purpose and the keys. Never use it for a secret."""
@@ -178,6 +183,14 @@ class Node:
         return letters
 
 
+def _unreserved(name: str) -> str:
+    if not isinstance(name, str) or name in OWN_NAMES:
+        raise ValueError(
+            f"{name!r} cannot name a plugin's event or metric; flightsw keeps some names for itself"
+        )
+    return name
+
+
 class Satellite(Node):
     """A node with a shard of data to train on."""
 
@@ -215,7 +228,9 @@ class Ground(Node):
         with self._core.meter("router"):
             clusters = self.mission.router.clusters(self, deadline_ns)
         if clusters:
-            self.event("roles_assigned", clusters={each.primary: list(each.members) for each in clusters})
+            self._core.event(
+                "roles_assigned", clusters={each.primary: list(each.members) for each in clusters}
+            )
         return clusters
 
     def advance(self, current: Model, merged: Model) -> Model:

@@ -16,7 +16,7 @@ from flightsw.link.custody import Custody
 from flightsw.link.transfer import MESSAGE_LIMIT_BYTES
 from flightsw.messages import Carriage, Message
 from flightsw.model import Model, PackedModel
-from flightsw.units import NEVER_NS
+from flightsw.units import NEVER_NS, whole_ns
 
 if TYPE_CHECKING:
     from flightsw.executive.node import Node
@@ -52,7 +52,7 @@ class Post:
             contact = plan.next_contact(core.name, destination, core.now_ns)
             expires_ns = min(expires_ns, contact.end_ns if contact else core.now_ns)
         body, models = encode_body(message)
-        expires_ms = None if expires_ns >= NEVER_NS else to_ms(expires_ns)
+        expires_ms = None if expires_ns >= NEVER_NS else to_ms(whole_ns(expires_ns))
         bundle = Bundle(
             core.index, plan.index[destination], sequence, message.carriage, kind, expires_ms, body, []
         )

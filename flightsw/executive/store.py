@@ -23,7 +23,9 @@ def plain(value: object) -> object:
     """Lets numpy's numbers and arrays stand wherever msgspec wants Python's."""
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError(f"{type(value).__name__} is not a number, text, bytes, a Model or a container of them")
+    raise TypeError(
+        f"{type(value).__name__} cannot be kept here. Give numbers, text, arrays or containers of them"
+    )
 
 
 def _encode_extension(value: object) -> object:

@@ -12,7 +12,7 @@ from typing import Any
 from flightsw.executive.core import Core
 from flightsw.executive.inbox import Letter
 from flightsw.executive.store import decode_value
-from flightsw.units import NEVER_NS
+from flightsw.units import NEVER_NS, whole_ns
 
 
 @dataclass(slots=True)
@@ -21,6 +21,9 @@ class Wait:
 
     until_ns: int
     ready: Callable[[], bool] | None = None
+
+    def __post_init__(self) -> None:
+        self.until_ns = whole_ns(self.until_ns)
 
     def __await__(self) -> Generator["Wait", None, None]:
         yield self

@@ -24,10 +24,9 @@ def mapped_and_resident_bytes() -> tuple[int, int]:
     return int(mapped) * resource.getpagesize(), int(resident) * resource.getpagesize()
 
 
-def limit_growth(room_bytes: int) -> None:
+def limit_address_space(limit: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if ENFORCED:
-        limit = mapped_and_resident_bytes()[0] + room_bytes
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
         limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))

@@ -1,9 +1,12 @@
 """A satellite's process: it serves one executive over one socket, and dies at its first fault."""
 
+import errno
 import faulthandler
 import mmap
+import os
 import signal
 import socket
+import threading
 import traceback
 from collections.abc import Callable
 
@@ -25,11 +28,15 @@ from flightsw.host.wire import (
     Worked,
 )
 from flightsw.mission import Mission
+from flightsw.plan import GROUND
 
 WATCHDOG_SIGNAL = signal.SIGUSR1
 """Makes a satellite write its traceback and die, even from inside C."""
 
 _RESERVE_BYTES = 2 * limits.MIB
+# A thread's whole stack counts against the limit, touched or not, and the usual one is 8 MiB.
+_THREAD_STACK_BYTES = limits.MIB
+_SIGNS_OF_NO_MEMORY = (os.strerror(errno.ENOMEM), "can't start new thread", "failed to map segment")
 
 
 def responder(mission: Mission, device: DeviceCall) -> Callable[[Request], Reply | None]:
@@ -52,7 +59,7 @@ def responder(mission: Mission, device: DeviceCall) -> Callable[[Request], Reply
 
 
 def failure(error: BaseException) -> Failed:
-    out_of_memory = isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == 12)
+    out_of_memory = isinstance(error, MemoryError) or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
     return Failed("memory" if out_of_memory else "exception", "".join(traceback.format_exception(error)))
 
 
@@ -70,12 +77,21 @@ def serve(mission: Mission, connection: socket.socket, loaded_bytes: int) -> Non
     # Address space that is given back to report a fault when no other is left.
     reserve = mmap.mmap(-1, _RESERVE_BYTES)
     budget_bytes = mission.settings.budgets.memory_mib * limits.MIB
-    limits.limit_growth(budget_bytes - loaded_bytes)
+    mapped_bytes = limits.mapped_and_resident_bytes()[0]
+    threading.stack_size(_THREAD_STACK_BYTES)
     respond = responder(mission, call_device)
     try:
+        boot = wire.receive()
+        # The ground is watched like a satellite, but has all the memory that it likes.
+        in_orbit = isinstance(boot, Boot) and boot.provision.name != GROUND
+        if in_orbit:
+            limits.limit_address_space(mapped_bytes + budget_bytes - loaded_bytes)
+        respond(boot)
+        del boot
         while True:
             reply = respond(wire.receive())
-            limits.check_peak(budget_bytes)
+            if in_orbit:
+                limits.check_peak(budget_bytes)
             if reply is not None:
                 wire.send(reply)
     except Closed:

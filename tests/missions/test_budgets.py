@@ -16,6 +16,7 @@ TIGHT |= {"security.keys": "preshared", "links.always_connected": True, "trainin
 BUGS = {
     "allocates": ("memory", "kept.append(bytearray(1 << 30))"),
     "maps": ("memory", "kept.append(mmap.mmap(-1, 1 << 30))"),
+    "spawns threads": ("memory", "while True: threading.Thread(target=time.sleep, args=[99]).start()"),
     "leaks": ("memory", "kept.extend(str(n) * 9 for n in range(100_000))"),
     "loops": ("cpu", "while True: pass"),
     "loops in C": ("cpu", "sum(itertools.repeat(0))"),
@@ -29,7 +30,7 @@ BUGS = {
 
 def buggy(folder, statement, victims="satellite.plan.satellites[:1]"):
     source = f"""
-        import ctypes, itertools, mmap, os, sys, time
+        import ctypes, itertools, mmap, os, sys, threading, time
         from flightsw import hookimpl
 
         kept = []

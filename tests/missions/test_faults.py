@@ -101,6 +101,7 @@ def test_energy_is_the_declared_watts_over_the_time_spent(tmp_path):
         ({"links.frame_loss": 1, "security.keys": "preshared"}, {"link"}),
         ({"links.ground.bit_rate_bps": 5, "security.keys": "preshared"}, {"link"}),
         ({"links.frame_loss": 1, "security.keys": "ml-kem"}, {"link", "key"}),
+        ({"budgets.store_mib": 0.001, "security.keys": "preshared"}, {"store"}),
         ({"security.eavesdrop_fraction": 1}, {"key"}),
     ],
 )

@@ -55,7 +55,7 @@ def test_an_ended_parent_leaves_no_process_and_a_whole_archive(tmp_path, ending,
         family, finished = psutil.Process(parent.pid).children(recursive=True), rounds_written(tmp_path)
         parent.send_signal(ending)
         assert "Traceback" not in parent.communicate()[1]
-    assert (parent.returncode, len(family)) == (status, 13)
+    assert (parent.returncode, len(family)) == (status, 14)
     wait_until(lambda: not living(family))
     run = Run(tmp_path)
     assert run.summary["stop_reason"] == "interrupted"

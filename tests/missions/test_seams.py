@@ -190,6 +190,55 @@ def test_a_long_message_resumes_in_the_next_contact(tmp_path):
     assert run.summary["sealed_bytes"] < 1.1 * sent["size"]
 
 
+@ISOLATIONS
+def test_times_may_be_floats_or_infinite_and_numbers_numpys(tmp_path, isolation):
+    body = """
+    @on_boot(Satellite)
+    async def begin(self, satellite):
+        import numpy as np
+        await satellite.sleep_until(0.5e9)
+        model = await satellite.train(satellite.mission.initial_model, np.int64(1), float("inf"))
+        satellite.send(GROUND, Carry(Model(model.parameters, np.int64(5), model.updates)), 100.5e9)
+        await satellite.sleep(1e300)
+
+    @on_boot(Ground)
+    async def listen(self, ground):
+        ground.publish((await ground.receive(Carry, float("inf"))).model, 1)
+    """
+    settings = {
+        "constellation.walker": "53:1/1/0",
+        "links.always_connected": True,
+        "runtime.isolation": isolation,
+    }
+    assert 0.5 < fly_mode(tmp_path, body, settings).summary["mission_s"] < 2
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("while True: pass", "cpu"),
+        ("__import__('time').sleep(99)", "hang"),
+        ("__import__('ctypes').string_at(0)", "crash"),
+        ("await ground.compute(lambda: 1 / 0, 1)", "exception"),
+    ],
+)
+def test_a_bug_on_the_ground_ends_the_mission_with_one_fault(tmp_path, statement, cause):
+    body = f"""
+    @on_boot(Ground)
+    async def misbehave(self, ground):
+        {statement}
+    """
+    settings = {"runtime.isolation": "process", "budgets.hook_cpu_s": 0.2, "budgets.hang_s": 0.3}
+    with pytest.raises(flightsw_ground.MissionFailed) as failed:
+        fly_mode(tmp_path, body, settings)
+    [fault] = failed.value.run.summary["faults"]
+    assert (fault["cause"], fault["plugin"], fault["nodes"]) == (
+        cause,
+        str(tmp_path / "plugin.py"),
+        ["ground"],
+    )
+
+
 def test_arrays_cross_links_and_resets_exactly(tmp_path):
     body = """
     @on_boot(Satellite)
@@ -260,6 +309,10 @@ def test_a_full_queue_or_store_drops_the_newcomer_and_says_so(tmp_path, limit, r
         ("ground.send(GROUND, Loose({'m': ground.mission.initial_model}))", "Loose holds a model where"),
         ("ground.send(GROUND, Long(1.5))", r"Long\(data\) does not match its annotations"),
         ("ground.send(GROUND, Carry(3))", "Carry has a number where"),
+        ("ground.event('reset')", "keeps some names for itself"),
+        ("ground.count('resets')", "keeps some names for itself"),
+        ("ground.event('mine', model=ground.mission.initial_model)", "Model cannot be kept here"),
+        ("await ground.compute(int, -1)", "cannot cost -1"),
         ("ground.send('nobody', Carry(ground.mission.initial_model))", "no node named 'nobody'"),
         ("ground.send(GROUND, Open(ground.mission.initial_model))", "not sealed, so it cannot hold a model"),
         ("ground.publish(Model(ground.mission.initial_model.parameters * float('nan')), 1)", "not finite"),

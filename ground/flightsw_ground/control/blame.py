@@ -29,7 +29,10 @@ def blame(failed: Failed, plugin_files: Mapping[str, str]) -> Culprit:
         if file.startswith(_FLIGHT_FOLDER):
             inside = False
         elif file in plugin_files and not inside:
-            culprit, inside = Culprit(failed.cause, plugin_files[file], function), True
+            culprit, inside = (
+                Culprit(failed.cause, plugin_files[file], function),
+                not function.startswith("<"),
+            )
     return culprit
 
 
@@ -42,7 +45,7 @@ def describe(culprit: Culprit, budgets: Budgets) -> str:
         "crash": "crashed or ended the interpreter.",
         "memory": f"passed the memory budget of {budgets.memory_mib} MiB. "
         f"To lift it: --set budgets.memory_mib={2 * budgets.memory_mib}",
-        "cpu": f"passed its budget of {budgets.hook_cpu_s:g} s of CPU time. "
+        "cpu": "passed its budget of CPU time. "
         f"To lift it: --set budgets.hook_cpu_s={10 * budgets.hook_cpu_s:g}",
         "hang": f"slept or blocked for over {budgets.hang_s:g} s. "
         f"To lift the limit: --set budgets.hang_s={10 * budgets.hang_s:g}",

@@ -44,6 +44,7 @@ class Observer:
         """The links that were keyed, or carried a model."""
         self.keyless: Counter[str] = Counter()
         """Why key sources gave up."""
+        self.overflows: Counter[str] = Counter()
         self.tightest_training: tuple[int, int] | None = None
         """The nanoseconds needed and available, for the training with least to spare."""
         self._mission = mission
@@ -82,6 +83,8 @@ class Observer:
                 self.stop_reason = fields["reason"]
             case "link_keyless":
                 self.keyless[fields["reason"]] += 1
+            case "overflow":
+                self.overflows[fields["reason"]] += 1
             case "reset":
                 self.usage.add(index, "resets")
 

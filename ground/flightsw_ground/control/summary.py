@@ -7,6 +7,8 @@ from flightsw import SECOND_NS
 from flightsw.host import limits
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight
+from flightsw_ground.control.verdict import lift_overflow
+from flightsw_ground.scenario.schema import Scenario
 
 _ALWAYS_COUNTED = ("payload_bytes", "bytes_on_air", "resets", "key_bits_generated", "qkd_aborts")
 
@@ -31,7 +33,7 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
         "updates_trained": ledger.trained,
         "updates_aggregated": ledger.aggregated,
         "updates_dropped": ledger.dropped(in_flight=in_flight),
-        "peak_rss_mib": max(usage.peak_resident_bytes) / limits.MIB or None,
+        "peak_rss_mib": max(usage.peak_resident_bytes[1:]) / limits.MIB or None,
         "idle_rss_mib": idle_bytes / limits.MIB or None,
         "budgets_enforced": scenario.runtime.isolation == "process" and limits.ENFORCED,
         "encrypted": encrypted,
@@ -44,7 +46,7 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
         | {
             "plugin_cpu_s": _plugin_costs(flight, observer),
             "faults": list(observer.failures.values()),
-            "failure": None if in_flight else _failure(observer, rounds_completed),
+            "failure": None if in_flight else _failure(observer, scenario, rounds_completed),
             "notes": flight.notes,
         }
     )
@@ -84,7 +86,7 @@ def _plugin_costs(flight: Flight, observer: Observer) -> dict[str, float]:
     }
 
 
-def _failure(observer: Observer, rounds_completed: int) -> str | None:
+def _failure(observer: Observer, scenario: Scenario, rounds_completed: int) -> str | None:
     """Why the mission failed, if it did."""
     if observer.failures:
         return "\n".join(
@@ -92,6 +94,8 @@ def _failure(observer: Observer, rounds_completed: int) -> str | None:
         )
     if rounds_completed:
         return None
+    if observer.overflows:
+        return f"No round completed, because messages overflowed. {lift_overflow(observer, scenario)}"
     if observer.keyless:
         reason, _ = observer.keyless.most_common(1)[0]
         return f"No round completed, because links could not be keyed: {reason}."

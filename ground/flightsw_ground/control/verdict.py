@@ -3,6 +3,7 @@
 Each has the worst satellite's use, its limit, the share that is spare, and whether it fits; None if unknown.
 """
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from flightsw import SECOND_NS
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.control.preparation import Flight
+from flightsw_ground.scenario.schema import Scenario
 
 Line = dict[str, Any]
 
@@ -17,16 +19,34 @@ Line = dict[str, Any]
 def verdict(
     flight: Flight, observer: Observer, summary: dict[str, Any], satellites: list[dict[str, Any]]
 ) -> list[Line]:
-    budgets, overflows = flight.setup.scenario.budgets, observer.usage.totals["overflows"]
+    scenario, budgets, overflows = (
+        flight.setup.scenario,
+        flight.setup.scenario.budgets,
+        observer.overflows.total(),
+    )
     store_mib = max(row["peak_store_mib"] for row in satellites)
     power_w = max(row["average_power_w"] for row in satellites)
+    store_detail = f"{overflows} messages overflowed" + f". {lift_overflow(observer, scenario)}" * (
+        overflows > 0
+    )
+    power_detail = "orbit average" + _lift("budgets.power_w", ceil(power_w)) * (power_w > budgets.power_w)
     return [
         _memory(summary, budgets.memory_mib),
-        _line("store", store_mib, budgets.store_mib, "MiB", overflows, f"{overflows} messages overflowed"),
-        _time(observer),
-        _line("power", power_w, budgets.power_w, "W", False, "orbit average"),
+        _line("store", store_mib, budgets.store_mib, "MiB", overflows, store_detail),
+        _time(observer, scenario.compute.flops),
+        _line("power", power_w, budgets.power_w, "W", False, power_detail),
         *_link_and_key(flight, observer, summary),
     ]
+
+
+def lift_overflow(observer: Observer, scenario: Scenario) -> str:
+    if observer.overflows["store full"]:
+        return f"To lift it: --set budgets.store_mib={max(4 * scenario.budgets.store_mib, 1):g}"
+    return f"To lift it: --set routing.queue_messages={max(4 * scenario.routing.queue_messages, 64)}"
+
+
+def _lift(key: str, value: object) -> str:
+    return f". To lift it: --set {key}={value}"
 
 
 def _line(
@@ -55,12 +75,15 @@ def _memory(summary: dict[str, Any], budget_mib: int) -> Line:
     return _line("memory", peak_mib, budget_mib, "MiB", failed, detail)
 
 
-def _time(observer: Observer) -> Line:
+def _time(observer: Observer, flops: float) -> Line:
     if observer.tightest_training is None:
         return _line("time", None, None, "s", False, "nobody trained")
     needed_s, room_s = (each / SECOND_NS for each in observer.tightest_training)
     cut_short = observer.usage.totals["trainings_cut_short"]
-    return _line("time", needed_s, room_s, "s", cut_short, f"{cut_short} trainings cut short")
+    detail = f"{cut_short} trainings cut short"
+    if cut_short:
+        detail += _lift("compute.flops", f"{1.1 * flops * needed_s / room_s:.2g}")
+    return _line("time", needed_s, room_s, "s", cut_short, detail)
 
 
 def _link_and_key(flight: Flight, observer: Observer, summary: dict[str, Any]) -> list[Line]:

@@ -21,7 +21,7 @@ from flightsw.mission import Mission, Provision
 from flightsw_ground.control.observer import Observer
 from flightsw_ground.emulator.berth import Berth
 from flightsw_ground.emulator.faults import Fault
-from flightsw_ground.emulator.hosts import InlineLauncher, Launcher
+from flightsw_ground.emulator.hosts import Launcher
 from flightsw_ground.emulator.radio import Radio
 from flightsw_ground.emulator.recovery import Recovery
 
@@ -59,8 +59,7 @@ class Emulator:
         self._devices = devices
         self._observer = observer
         self._recovery = Recovery(mission, observer)
-        ground = InlineLauncher(mission)
-        self._berths = [Berth(at, each, launcher if at else ground) for at, each in enumerate(provisions)]
+        self._berths = [Berth(at, each, launcher) for at, each in enumerate(provisions)]
         self._working: set[Berth] = set()
         self._queue: list[tuple[int, int, int, Happening]] = []
         self._sequence = count()
@@ -130,6 +129,10 @@ class Emulator:
         device = partial(self._call_device, berth.index)
         berth.host = berth.launcher.launch(Boot(berth.provision, berth.records), device)
 
+    def _cpu_budget_s(self, berth: Berth) -> float:
+        """The ground does something for every satellite, so it gets a satellite's budget for each ten."""
+        return self._budgets.hook_cpu_s * (1 if berth.index else 1 + len(self._berths) / 10)
+
     def _call_device(self, index: int, name: str, request: bytes) -> bytes:
         return self._devices[name].call(index, self.now_ns, request)
 
@@ -142,7 +145,7 @@ class Emulator:
             berth.host.send(Step(self.now_ns, bursts))
             berth.stepping = True
         self._step_ahead()
-        reply, berth.stepping = berth.host.receive(self._budgets.hook_cpu_s), False
+        reply, berth.stepping = berth.host.receive(self._cpu_budget_s(berth)), False
         if isinstance(reply, Outputs):
             self._apply(berth, reply)
         elif isinstance(reply, Failed):
@@ -150,6 +153,7 @@ class Emulator:
 
     def _step_ahead(self) -> None:
         """Begin each satellite's next step among the next few events, if its inputs can no longer change."""
+        # Not the ground's, which a live command may wake at any time.
         queue, seen = self._queue, {0}
         events = [heapq.heappop(queue) for _ in range(min(_EVENTS_AHEAD, len(queue)))]
         for time_ns, index, _, happening in events:
@@ -197,7 +201,7 @@ class Emulator:
         for _, host in jobs[:ahead]:
             host.send(Work())
         for position, (berth, host) in enumerate(jobs):
-            reply = host.receive(self._budgets.hook_cpu_s + berth.job_flops / _HOST_FLOPS)
+            reply = host.receive(self._cpu_budget_s(berth) + berth.job_flops / _HOST_FLOPS)
             if position + ahead < len(jobs):
                 jobs[position + ahead][1].send(Work())
             berth.job_due_ns = NEVER_NS

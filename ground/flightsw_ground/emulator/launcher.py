@@ -17,6 +17,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import Literal
 
+import msgspec
 import psutil
 
 from flightsw import InputError
@@ -114,6 +115,8 @@ class ProcessHost:
                 reply = self._wire.receive()
             except Closed as closed:
                 return Failed("crash", str(closed))
+            except msgspec.DecodeError as error:
+                return Failed("crash", f"Its reply was malformed: {error}")
             except BlockingIOError:
                 watch = watch or _Watch(self._pid)
                 if cause := watch.overrun(cpu_budget_s, self._hang_s):

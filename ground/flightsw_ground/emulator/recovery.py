@@ -27,6 +27,8 @@ class Recovery:
             berth.failures = max(berth.failures, resets)
         if not berth.index:
             self._observer.stop_reason = "ground fault"
+            self.switch_off(berth, "mission ended")
+            berth.boots_ns = NEVER_NS
         elif berth.failures >= 2 * resets:
             self._lose(berth)
         else:
