@@ -142,9 +142,13 @@ def test_a_providers_plugin_trains_only_the_chosen_satellite_in_the_chosen_round
     assert replay.summary["model_sha256"] == run.summary["model_sha256"]
     with pytest.raises(InputError, match="never overwritten"):
         fly(tmp_path, settings, plugins=plugins, spend=True)
+    flown = (run.summary, run.document("scenario"))
     again = {"resume": run.folder, "plugins": plugins, "spend": True}
     with pytest.raises(InputError, match="another job than the journal has"):
-        flightsw_ground.run(overrides={"training.learning_rate": 0.5}, out=tmp_path / "changed", **again)
+        flightsw_ground.run(
+            overrides={"training.learning_rate": 0.5}, out=run.folder, overwrite=True, **again
+        )
+    assert (run.document("summary"), run.document("scenario")) == flown
     with pytest.raises(InputError, match="jobs went to 'acme'"):
         flightsw_ground.run(overrides={"training.log": "other"}, out=tmp_path / "moved", **again)
     assert log.read_text().split() == ["1024"] * 2

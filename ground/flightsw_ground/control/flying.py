@@ -103,7 +103,7 @@ def _fly(
         if progress:
             progress({**row, "rounds": scenario.training.rounds})
 
-    observer = Observer(mission, flight.dataset, archive, flight.setup.registry.files(), on_round)
+    observer = Observer(mission, flight.dataset, archive, flight.setup.registry, on_round)
     archive.begin(launch_arrays(flight), summary=summary(), **launch_documents(flight))
     try:
         launch(flight, launcher, devices.by_name, observer, archive)

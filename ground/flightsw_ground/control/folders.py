@@ -9,11 +9,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from flightsw import InputError
-from flightsw_ground.archive.folder import check_free, new_folder
+from flightsw_ground.archive.folder import check_free, derive_files, new_folder
 from flightsw_ground.archive.layout import ARCHIVE
 from flightsw_ground.archive.run import Run
 from flightsw_ground.qpu.commands import is_finished
 from flightsw_ground.qpu.journal import FILE_NAME, Journal
+from flightsw_ground.qpu.ledger import Diverged
 from flightsw_ground.scenario.layers import Source
 
 
@@ -46,11 +47,19 @@ def making_folder(chosen: Path | None, scenario: Source, earlier: Run | None) ->
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder with --out.") from error
     is_replay = earlier is not None and folder.resolve() != earlier.folder.resolve()
+    # The archive has the only copy of the scenario that fits the journal.
+    kept = (folder / ARCHIVE).read_bytes() if earlier and not is_replay else None
     try:
         if earlier and is_replay and (earlier.folder / FILE_NAME).exists():
             with closing(Journal(earlier.folder)) as journal:
                 journal.copy_to(folder)
         yield folder
+    except Diverged:
+        if kept:
+            (draft := folder / f".{ARCHIVE}.kept").write_bytes(kept)
+            draft.replace(folder / ARCHIVE)
+            derive_files(Run(folder))
+        raise
     finally:
         if is_replay and not (folder / ARCHIVE).exists():
             (folder / FILE_NAME).unlink(missing_ok=True)

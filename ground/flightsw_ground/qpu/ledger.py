@@ -28,6 +28,10 @@ PATIENCE = 3
 ADOPTED = "an earlier try"
 
 
+class Diverged(InputError):
+    """A resumed mission is not the one in its journal."""
+
+
 @dataclass(frozen=True)
 class Allowance:
     """The user's leave to spend, which no scenario can give.
@@ -197,7 +201,7 @@ class Ledger:
                 and job.state in ("sending", "queued", "done")
                 and job.key not in self._asked
             ):
-                raise InputError(
+                raise Diverged(
                     f"The replay asks for another job than the journal has for {purpose}: the scenario, its "
                     "files or a library has changed. Restore them, or start a new run. Nothing was sent."
                 )

@@ -1,7 +1,7 @@
 """What a mission will ask of its backend, worked out with no device and no account.
 
 One training of each shard size is rehearsed against the exact kernel, and its calls are counted. The plan is
-an upper bound where each chosen satellite trains at most once a round, as it does in every built-in mode.
+an upper bound where each chosen satellite trains at most once a round. The cap holds either way.
 """
 
 from collections import Counter
