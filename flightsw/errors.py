@@ -9,5 +9,9 @@ class Refused(Exception):
     """Bytes from a peer are malformed, forged or undecodable. They are counted and discarded."""
 
 
+class BrokenContract(Exception):
+    """A plugin gave back something that its kind may not. The message starts with that kind."""
+
+
 class NoKey(Exception):
     """Raised by a key source that cannot key a link now. Models wait, or are routed round the link."""

@@ -6,11 +6,14 @@ from time import thread_time_ns
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from flightsw.errors import BrokenContract
 from flightsw.executive.store import State, Store
 from flightsw.link.bundles import Bundle
 from flightsw.mission import Mission, Provision
 from flightsw.plan import GROUND
+from flightsw.units import Floats
 
 DeviceCall = Callable[[str, bytes], bytes]
 
@@ -91,6 +94,13 @@ class Core:
 
     def count(self, metric: str, amount: float = 1) -> None:
         self.counts[metric] = self.counts.get(metric, 0) + amount
+
+    def checked(self, kind: str, parameters: Floats) -> Floats:
+        """Parameters that a plugin has returned, checked here so that the blame falls on that plugin."""
+        wanted = self.mission.initial_model.parameters.shape
+        if np.shape(parameters) != wanted:
+            raise BrokenContract(f"{kind} gave parameters of shape {np.shape(parameters)}, not {wanted}")
+        return parameters
 
     def drop_updates(self, updates: Iterable[int], reason: str) -> None:
         if updates := list(updates):

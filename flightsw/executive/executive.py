@@ -99,14 +99,14 @@ class Executive:
 
     async def _make_key(self, link: Link) -> None:
         core, pool = self._core, link.pool
+        core.count("key_requests")
         started_ns, blocks = core.now_ns, pool.blocks_added
         try:
             await core.mission.keys.establish(self._node, pool)
             if pool.blocks_added == blocks:
                 raise NoKey("the key source made none")
         except NoKey as failure:
-            core.event("link_keyless", peer=link.peer, reason=str(failure))
-            self._post.custody.pause_for_key(link)
+            self._post.custody.pause_for_key(link, str(failure))
         else:
             core.event("link_keyed", peer=link.peer, wait_ns=core.now_ns - started_ns)
             link.keyless.clear()

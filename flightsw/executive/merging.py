@@ -26,7 +26,12 @@ def merge(core: Core, models: Iterable[Model], base: Model) -> Model:
     with core.meter("aggregator"):
         combined = core.mission.aggregator.combine(parameters, samples, counts, ages)
     updates = dict.fromkeys(update for model in sound for update in model.updates)
-    return Model(combined, int(samples.sum()), updates, min(model.round_number for model in sound))
+    return Model(
+        core.checked("aggregator", combined),
+        int(samples.sum()),
+        updates,
+        min(model.round_number for model in sound),
+    )
 
 
 def _sound(core: Core, models: Iterable[Model]) -> list[Model]:

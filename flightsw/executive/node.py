@@ -106,7 +106,7 @@ class Node:
         """
         if not np.isfinite(model.parameters).all():
             raise ValueError(f"The model of round {round_number} is not finite")
-        parameters, updates = model.parameters.tobytes(), list(model.updates)
+        parameters, updates = self._core.checked("mode", model.parameters).tobytes(), list(model.updates)
         self._core.event(
             "model_published", round_number=int(round_number), parameters=parameters, updates=updates
         )
@@ -240,4 +240,4 @@ class Ground(Node):
         state = State(self._core.store, "aggregator/")
         with self._core.meter("aggregator"):
             parameters = self.mission.aggregator.advance(current.parameters, merged.parameters, state)
-        return merged.with_parameters(parameters)
+        return merged.with_parameters(self._core.checked("aggregator", parameters))

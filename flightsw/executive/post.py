@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from flightsw.errors import Refused
+from flightsw.errors import BrokenContract, Refused
 from flightsw.executive.core import Core
 from flightsw.executive.inbox import Inbox, Letter
 from flightsw.executive.packing import Context, encode_body
@@ -108,6 +108,8 @@ class Post:
                 core.event("model_too_large", reason=str(error))
                 core.drop_updates(updates, "too large for the codec")
                 return None
+            if not isinstance(payload, bytes):
+                raise BrokenContract(f"codec gave {type(payload).__name__} from encode, not bytes")
             bundle.models.append(model.pack(payload))
             core.count("payload_bytes", len(payload))
             ready_ns = max(ready_ns, context.ready_ns)
@@ -117,4 +119,5 @@ class Post:
         packed, context = bundle.models[position], Context(self._node, self._codec_state, bundle, position)
         with self._core.meter("codec"):
             parameters = self._core.mission.codec.decode(packed.payload, context)
+        parameters = self._core.checked("codec", parameters)
         return Model(parameters, packed.samples, packed.updates, packed.round_number).pack()

@@ -26,8 +26,6 @@ ORDER_BYTES = 4
 
 
 class Ready(msgspec.Struct, tag=True, array_like=True):
-    loaded_bytes: int
-    """What the libraries and plugins take. A satellite may touch all of it, so its budget must cover it."""
     idle_bytes: int
     """The resident memory of a satellite that has done nothing yet."""
 
@@ -45,14 +43,13 @@ def main(control: socket.socket) -> None:
     children: set[int] = set()
     try:
         mission = _load(wire.receive())
-        loaded_bytes = limits.mapped_and_resident_bytes()[1]
-        wire.send(Ready(loaded_bytes, _reap(os.fork() or os._exit(0))))
+        wire.send(Ready(_reap(os.fork() or os._exit(0))))
         while True:
             order, descriptors, _, _ = socket.recv_fds(control, ORDER_BYTES, 1)
             if not order:
                 break
             if descriptors:
-                pid = _fork(mission, control, descriptors[0], loaded_bytes)
+                pid = _fork(mission, control, descriptors[0])
                 children.add(pid)
                 wire.send(Child(pid))
             else:
@@ -85,14 +82,14 @@ def _reap(pid: int) -> int:
     return limits.peak_bytes(os.wait4(pid, 0)[2])
 
 
-def _fork(mission: Mission, control: socket.socket, descriptor: int, loaded_bytes: int) -> int:
+def _fork(mission: Mission, control: socket.socket, descriptor: int) -> int:
     if pid := os.fork():
         os.close(descriptor)
         return pid
     try:
         control.close()
         with suppress(ConnectionError):
-            serve(mission, socket.socket(fileno=descriptor), loaded_bytes)
+            serve(mission, socket.socket(fileno=descriptor))
     finally:
         os._exit(0)
 

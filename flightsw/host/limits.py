@@ -1,8 +1,8 @@
 """The memory budget, enforced by the kernel without root.
 
-Linux cannot limit resident memory, but it can limit address space. A satellite boots with far more mapped
-than resident (libraries, mostly), so it may map only what its budget has left beyond that. Mapped library
-pages can still become resident, so the peak is also checked after every step.
+Linux cannot limit resident memory, but it can limit address space. A satellite has far more mapped than
+resident (libraries, mostly), so it may map only as much more as its budget has left. Library pages become
+resident without being mapped anew, so after each step that raises the peak, the limit is drawn in to match.
 """
 
 import resource
@@ -12,26 +12,29 @@ from pathlib import Path
 ENFORCED = sys.platform == "linux"
 MIB = 1 << 20
 
+# What the allocators have mapped and not yet touched.
+_SLACK_BYTES = 2 * MIB
+
 
 def peak_bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def mapped_and_resident_bytes() -> tuple[int, int]:
-    if not ENFORCED:
-        return 0, peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
-    mapped, resident = Path("/proc/self/statm").read_text().split()[:2]
-    return int(mapped) * resource.getpagesize(), int(resident) * resource.getpagesize()
+class MemoryLimit:
+    def __init__(self, budget_bytes: int) -> None:
+        self._budget_bytes = budget_bytes
+        self._peak_bytes = 0
 
-
-def limit_address_space(limit: int) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if ENFORCED:
-        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-
-
-def check_peak(budget_bytes: int) -> None:
-    if ENFORCED and (peak := peak_bytes(resource.getrusage(resource.RUSAGE_SELF))) > budget_bytes:
-        raise MemoryError(f"{peak / MIB:.0f} MiB were resident")
+    def hold(self) -> None:
+        """Raise `MemoryError` if this process has passed its budget; else have the kernel see to it."""
+        peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        if not ENFORCED or peak == self._peak_bytes:
+            return
+        if peak > self._budget_bytes:
+            raise MemoryError(f"{peak / MIB:.0f} MiB were resident")
+        self._peak_bytes = peak
+        mapped, resident = map(int, Path("/proc/self/statm").read_bytes().split()[:2])
+        limit = (mapped - resident) * resource.getpagesize() + self._budget_bytes - _SLACK_BYTES
+        current = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if current == resource.RLIM_INFINITY or limit < current:
+            resource.setrlimit(resource.RLIMIT_AS, (limit, limit))

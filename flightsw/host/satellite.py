@@ -4,6 +4,7 @@ import errno
 import faulthandler
 import mmap
 import os
+import resource
 import signal
 import socket
 import threading
@@ -63,7 +64,7 @@ def failure(error: BaseException) -> Failed:
     return Failed("memory" if out_of_memory else "exception", "".join(traceback.format_exception(error)))
 
 
-def serve(mission: Mission, connection: socket.socket, loaded_bytes: int) -> None:
+def serve(mission: Mission, connection: socket.socket) -> None:
     wire = Wire[Request](connection, Request)
 
     def call_device(device: str, request: bytes) -> bytes:
@@ -76,22 +77,19 @@ def serve(mission: Mission, connection: socket.socket, loaded_bytes: int) -> Non
     faulthandler.register(WATCHDOG_SIGNAL, connection.fileno(), all_threads=False, chain=True)
     # Address space that is given back to report a fault when no other is left.
     reserve = mmap.mmap(-1, _RESERVE_BYTES)
-    budget_bytes = mission.settings.budgets.memory_mib * limits.MIB
-    mapped_bytes = limits.mapped_and_resident_bytes()[0]
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.stack_size(_THREAD_STACK_BYTES)
-    respond = responder(mission, call_device)
+    limit = limits.MemoryLimit(mission.settings.budgets.memory_mib * limits.MIB)
+    respond, in_orbit = responder(mission, call_device), True
     try:
-        boot = wire.receive()
-        # The ground is watched like a satellite, but has all the memory that it likes.
-        in_orbit = isinstance(boot, Boot) and boot.provision.name != GROUND
-        if in_orbit:
-            limits.limit_address_space(mapped_bytes + budget_bytes - loaded_bytes)
-        respond(boot)
-        del boot
         while True:
-            reply = respond(wire.receive())
+            request = wire.receive()
+            if isinstance(request, Boot):
+                # The ground is watched like a satellite, but has all the memory that it likes.
+                in_orbit = request.provision.name != GROUND
+            reply = respond(request)
             if in_orbit:
-                limits.check_peak(budget_bytes)
+                limit.hold()
             if reply is not None:
                 wire.send(reply)
     except Closed:

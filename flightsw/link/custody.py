@@ -8,6 +8,7 @@ discards the repeat.
 
 from collections.abc import Callable, Iterator
 
+from flightsw.errors import BrokenContract
 from flightsw.executive.core import Core
 from flightsw.link.bundles import MILLISECOND_NS, Bundle, to_ms
 from flightsw.link.link import Held, Link
@@ -16,6 +17,7 @@ from flightsw.protocols import Parcel
 from flightsw.units import NEVER_NS, SECOND_NS
 
 OUTBOX = "out/"
+_MOST_KEYS_MISSED = 4
 _FIRST_RETRY_NS = 5 * SECOND_NS
 _LAST_RETRY_NS = 160 * SECOND_NS
 
@@ -67,12 +69,16 @@ class Custody:
                 self.accept(bundle)
         while link.delivered:
             self._release(link.delivered.pop())
+        if link.keys_missed >= _MOST_KEYS_MISSED:
+            link.keys_missed = 0
+            self.pause_for_key(link, "the far end did not have the keys that were made")
 
     def likely_hop(self, destination: str) -> str | None:
         size_bytes = self._core.mission.model_bytes
         return self._next_hop(Parcel(self._core.name, destination, size_bytes, 0, NEVER_NS, frozenset()))
 
-    def pause_for_key(self, link: Link) -> None:
+    def pause_for_key(self, link: Link, reason: str) -> None:
+        self._core.event("link_keyless", peer=link.peer, reason=reason)
         link.keyless.begin(self._core.now_ns)
         self._paused[link.peer] = link
         self._review_ns = 0
@@ -182,8 +188,6 @@ class Custody:
             held.link.withdraw(held)
         if held.link is None and peer is not None:
             if peer not in core.provision.secrets:
-                raise ValueError(
-                    f"{core.name} never has a contact with {peer!r}, so it cannot be the next hop"
-                )
+                raise BrokenContract(f"router chose {peer!r}, with which {core.name} never has a contact")
             held.link = self._active[peer] = self.link(peer)
             held.link.waiting.append(held)

@@ -87,6 +87,8 @@ class Link:
         self.silent = Pause(5 * SECOND_NS)
         self.keyless = Pause(60 * SECOND_NS)
         self.answer_due_ns = NEVER_NS
+        self.keys_missed = 0
+        """Answers in a row which said that the peer lacks our key."""
         self._core = core
         self._frame_bytes = mission.frame_bytes
         self._sender = Sender[Held](mission.frame_bytes)
@@ -175,17 +177,20 @@ class Link:
 
     def _hear_reports(self, burst: int, reports: list[Report]) -> None:
         transfers = self._sender.transfers
-        progress = False
+        progress = key_unknown = False
         for report in reports:
             if report.number not in transfers:
                 continue
             if report.status is Status.PARTIAL:
                 progress |= self._sender.update(report)
             elif report.status is Status.DONE:
+                if transfers[report.number].apid is Apid.SEALED:
+                    self.keys_missed = 0
                 self.delivered.append(transfers.pop(report.number).cargo)
                 progress = True
             else:
-                self._reseal(transfers[report.number])
+                key_unknown |= self._reseal(transfers[report.number])
+        self.keys_missed += key_unknown
         if progress:
             self._fruitless = 0
             self.silent.clear()
@@ -193,15 +198,17 @@ class Link:
             self.answer_due_ns = NEVER_NS
             self._fruitless += not progress
 
-    def _reseal(self, transfer: Transfer[Held]) -> None:
+    def _reseal(self, transfer: Transfer[Held]) -> bool:
+        """Queue a transfer's bundle again. True if key had to be given up for it."""
         if transfer.apid is Apid.SEALED:
             # While key discussion is still on its way, the peer may yet learn this key.
             if any(other.apid is Apid.DISCUSSION for other in self._sender.transfers.values()):
-                return
+                return False
             self.sealer.abandon(transfer.envelope)
         del self._sender.transfers[transfer.number]
         transfer.cargo.number = 0
         self.waiting.append(transfer.cargo)
+        return transfer.apid is Apid.SEALED
 
     def check_silence(self) -> bool:
         """Count an overdue answer. True if the link has just been given up for now."""

@@ -24,6 +24,7 @@ class Span(NamedTuple):
 class _Block(msgspec.Struct, array_like=True):
     half_bytes: int
     spent_bytes: int = 0
+    opened_bytes: int = 0
 
 
 class KeyPool:
@@ -50,17 +51,19 @@ class KeyPool:
         if block_id in self._blocks or block_id < 0:
             raise ValueError(f"Key block {block_id} on the link to {self.peer} is negative or not new")
         key = key[: self._limit_bytes]
-        self._store[f"key/{self.peer}/{block_id}"] = key
-        self._blocks[block_id] = _Block(len(key) // 2)
+        half_bytes = len(key) // 2
+        for half in (0, 1):
+            self._store[self._place(block_id, half)] = key[half * half_bytes : (half + 1) * half_bytes]
+        self._blocks[block_id] = _Block(half_bytes)
         self.blocks_added += 1
-        self._count("key_bytes_added", len(key) // 2)
-        made = {each: block for each, block in self._blocks.items() if each != _PRELOADED}
-        excess_bytes = 2 * sum(block.half_bytes for block in made.values()) - self._limit_bytes
-        for oldest, block in made.items():
+        self._count("key_bytes_added", half_bytes)
+        made = [block for each, block in self._blocks.items() if each != _PRELOADED]
+        excess_bytes = 2 * sum(block.half_bytes for block in made) - self._limit_bytes
+        for block in made:
             if excess_bytes <= 0:
                 break
             excess_bytes -= 2 * block.half_bytes
-            del self._blocks[oldest], self._store[f"key/{self.peer}/{oldest}"]
+            block.spent_bytes = block.opened_bytes = block.half_bytes
         self._save()
 
     def draw(self, size: int) -> tuple[list[Span], bytes] | None:
@@ -76,16 +79,25 @@ class KeyPool:
                 spans.append(Span(block_id, block.spent_bytes, taken))
                 block.spent_bytes += taken
                 size -= taken
+        key = self._read(spans, self._sending_half)
         self._save()
-        return spans, self._read(spans, self._sending_half)
+        return spans, key
 
     def look_up(self, spans: list[Span]) -> bytes | None:
         """The key that the peer drew; None if this end does not have it."""
         known = len({span.block for span in spans}) == len(spans) and all(
-            block in self._blocks and 0 <= offset < offset + size <= self._blocks[block].half_bytes
-            for block, offset, size in spans
+            (block := self._blocks.get(block_id)) is not None
+            and block.opened_bytes < block.half_bytes
+            and 0 <= offset < offset + size <= block.half_bytes
+            for block_id, offset, size in spans
         )
         return self._read(spans, 1 - self._sending_half) if known else None
+
+    def retire(self, spans: list[Span]) -> None:
+        """Note that the peer's key here has served its one message."""
+        for span in spans:
+            self._blocks[span.block].opened_bytes += span.size
+        self._save()
 
     def abandon(self, spans: list[Span]) -> None:
         """Stop drawing from blocks that the peer does not have."""
@@ -97,10 +109,23 @@ class KeyPool:
     def _read(self, spans: list[Span], half: int) -> bytes:
         pieces = []
         for block_id, offset, size in spans:
-            key = self._preloaded if block_id == _PRELOADED else self._store[f"key/{self.peer}/{block_id}"]
-            start = half * self._blocks[block_id].half_bytes + offset
-            pieces.append(key[start : start + size])
+            if block_id == _PRELOADED:
+                key, offset = self._preloaded, offset + half * self._blocks[block_id].half_bytes
+            else:
+                key = self._store[self._place(block_id, half)]
+            pieces.append(key[offset : offset + size])
         return b"".join(pieces)
 
+    def _place(self, block_id: int, half: int) -> str:
+        return f"key/{self.peer}/{block_id}/{half}"
+
     def _save(self) -> None:
+        """Erase each half that is used up, and forget a block that has none left."""
+        for block_id, block in list(self._blocks.items()):
+            used = {self._sending_half: block.spent_bytes, 1 - self._sending_half: block.opened_bytes}
+            for half in used:
+                if used[half] >= block.half_bytes:
+                    self._store.pop(self._place(block_id, half), None)
+            if min(used.values()) >= block.half_bytes and block_id != _PRELOADED:
+                del self._blocks[block_id]
         self._store.save(f"pool/{self.peer}", self._blocks)

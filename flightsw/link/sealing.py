@@ -73,15 +73,17 @@ class Sealer:
 
     def open(self, number: int, envelope: bytes) -> bytes:
         try:
-            spans, sealed = _ENVELOPE.decode(envelope)
+            tagged, sealed = _ENVELOPE.decode(envelope)
         except msgspec.DecodeError as error:
             raise Refused("malformed envelope") from error
-        key = self._pool.look_up(_SPANS.decode(self.verify(Apid.SEALED, number, spans)))
-        if key is None:
+        spans = _SPANS.decode(self.verify(Apid.SEALED, number, tagged))
+        if (key := self._pool.look_up(spans)) is None:
             raise UnknownKey("unknown key")
-        return self._cipher.open(
-            key, number, _HEADER.pack(self._peer, self._own, Apid.SEALED, number), sealed
-        )
+        header = _HEADER.pack(self._peer, self._own, Apid.SEALED, number)
+        plaintext = self._cipher.open(key, number, header, sealed)
+        if self._cipher.messages_per_key == 1:
+            self._pool.retire(spans)
+        return plaintext
 
     def shortfall_bytes(self, sizes: list[int]) -> int:
         """How much more key this direction needs to seal plaintexts of these sizes."""

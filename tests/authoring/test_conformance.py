@@ -1,11 +1,11 @@
 import pytest
 
 from flightsw.registry import CLASS_HOOKS
-from flightsw_ground import InputError
-from flightsw_ground.authoring.catalogue import list_plugins
+from flightsw_ground import InputError, MissionFailed
+from flightsw_ground.authoring.catalogue import choice, list_plugins
 from flightsw_ground.authoring.conformance import check_plugin
 from flightsw_ground.authoring.scaffold import new_plugin
-from support import flightsw, write_plugin
+from support import flightsw, fly, write_plugin
 
 # IBM's backend cannot fly without an account; it has its own tests, against a stand-in.
 BUILT_IN = [(row["kind"], row["name"]) for row in list_plugins() if row["built_in"] and row["name"] != "ibm"]
@@ -95,3 +95,43 @@ def test_a_folder_with_files_in_it_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="not an empty folder"):
         new_plugin("codec", "x", tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("kind", "sound", "broken", "message"),
+    [
+        ("codec", '.astype(">i2").tobytes()', "", "codec in .*my_idea_codec.py gave back something unusable"),
+        (
+            "aggregator",
+            "axis=0, weights=np.sqrt(samples)",
+            "",
+            "aggregator in .*my_idea_aggregator.py gave back",
+        ),
+        (
+            "router",
+            "return parcel.destination",
+            "return node.name",
+            "router in .*my_idea_router.py gave back",
+        ),
+        ("keys", "shared_key(private, offer.public)", "bytes(64)", "refused as forged or damaged"),
+        ("keys", "node.pool(offer.sender).add", "slice", "the far end did not have the keys"),
+        (
+            "keys",
+            "node.now_ns + to_ns(self.timeout_s),",
+            "await node.sleep(1e9),",
+            "never finished keying a link",
+        ),
+    ],
+)
+def test_a_plugin_that_breaks_a_mission_quietly_is_still_the_one_blamed(
+    tmp_path, kind, sound, broken, message
+):
+    module = scaffolded(tmp_path, kind)
+    assert sound in module.read_text()
+    module.write_text(module.read_text().replace(sound, broken))
+    with pytest.raises(MissionFailed, match=message):
+        fly(
+            tmp_path,
+            {"security.keys": "preshared", "duration_s": 600} | choice(kind, "my-idea"),
+            plugins=[module],
+        )

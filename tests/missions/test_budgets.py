@@ -89,11 +89,17 @@ def test_a_satellite_in_safe_mode_stops_training_and_goes_on_relaying(tmp_path):
 
 
 def test_the_setting_that_a_budget_fault_prints_lifts_it(tmp_path):
-    plugin = buggy(tmp_path, "bytearray(b'x' * (20 << 20))")
+    plugin = buggy(tmp_path, "bytearray(b'x' * (40 << 20))")
     with pytest.raises(MissionFailed) as failed:
         fly(tmp_path, TIGHT, plugins=[plugin])
     key, value = re.search(r"--set (\S+)=(\d+)", str(failed.value)).groups()
     assert fly(tmp_path, TIGHT | {key: int(value)}, plugins=[plugin]).summary["peak_rss_mib"] > 64
+
+
+def test_the_margin_that_the_verdict_shows_can_be_used(tmp_path):
+    spare_mib = 64 - fly(tmp_path, TIGHT).summary["peak_rss_mib"]
+    plugin = buggy(tmp_path, f"kept or kept.append(b'x' * ({int(spare_mib) - 4} << 20))")
+    assert 56 < fly(tmp_path, TIGHT, plugins=[plugin]).summary["peak_rss_mib"] <= 64
 
 
 def test_a_budget_too_small_to_boot_in_is_refused_with_one_that_works(tmp_path):
@@ -101,7 +107,7 @@ def test_a_budget_too_small_to_boot_in_is_refused_with_one_that_works(tmp_path):
         fly(tmp_path, TIGHT | {"budgets.memory_mib": 8})
     assert not (tmp_path / "run").exists()
     needed = int(re.search(r"needs (\d+)", str(refusal.value))[1])
-    assert fly(tmp_path, TIGHT | {"budgets.memory_mib": needed}).summary["peak_rss_mib"] <= needed
+    assert fly(tmp_path, TIGHT | {"budgets.memory_mib": needed}).summary["peak_rss_mib"] <= needed <= 48
 
 
 def test_training_stops_at_its_deadline_and_hands_in_what_it_has(tmp_path):

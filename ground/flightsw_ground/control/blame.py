@@ -10,6 +10,7 @@ from flightsw.host.wire import Failed
 from flightsw.settings import Budgets
 
 _FRAME = re.compile(r'File "(.+)", line \d+,? in (\S+)')
+_BROKEN_CONTRACT = re.compile(r"^flightsw\.errors\.BrokenContract: (\w+)", re.MULTILINE)
 _FLIGHT_FOLDER = str(Path(flightsw.__file__).parent) + "/"
 
 
@@ -19,8 +20,13 @@ class Culprit(NamedTuple):
     hook: str
 
 
-def blame(failed: Failed, plugin_files: Mapping[str, str]) -> Culprit:
-    """The last place where flight code called into a plugin."""
+def blame(failed: Failed, origins: Mapping[str, str]) -> Culprit:
+    """The plugin whose result was refused, or else the last place where flight code called into one.
+
+    `origins` gives the plugin behind each source file, and behind each kind.
+    """
+    if broken := _BROKEN_CONTRACT.search(failed.traceback):
+        return Culprit("contract", origins[broken[1]], broken[1])
     frames = _FRAME.findall(failed.traceback.rpartition("(most recent call ")[2])
     if "most recent call first" in failed.traceback:
         frames.reverse()
@@ -28,9 +34,9 @@ def blame(failed: Failed, plugin_files: Mapping[str, str]) -> Culprit:
     for file, function in frames:
         if file.startswith(_FLIGHT_FOLDER):
             inside = False
-        elif file in plugin_files and not inside:
+        elif file in origins and not inside:
             culprit, inside = (
-                Culprit(failed.cause, plugin_files[file], function),
+                Culprit(failed.cause, origins[file], function),
                 not function.startswith("<"),
             )
     return culprit
@@ -42,6 +48,7 @@ def describe(culprit: Culprit, budgets: Budgets) -> str:
         return "The computer in its seat stopped answering."
     what = {
         "exception": "raised an exception.",
+        "contract": "gave back something unusable.",
         "crash": "crashed or ended the interpreter.",
         "memory": f"passed the memory budget of {budgets.memory_mib} MiB. "
         f"To lift it: --set budgets.memory_mib={2 * budgets.memory_mib}",

@@ -9,6 +9,7 @@ import numpy as np
 
 from flightsw import SECOND_NS, Mission
 from flightsw.host.wire import Failed
+from flightsw.registry import Registry
 from flightsw_ground.archive.writer import ArchiveWriter
 from flightsw_ground.control.blame import Culprit, blame, describe
 from flightsw_ground.control.ledger import Ledger
@@ -30,7 +31,7 @@ class Observer:
         mission: Mission,
         dataset: Dataset,
         archive: ArchiveWriter,
-        plugin_files: dict[str, str],
+        registry: Registry,
         on_round: Callable[[dict[str, Any]], None],
     ) -> None:
         self.now_ns = 0
@@ -45,13 +46,16 @@ class Observer:
         self.keyless: Counter[str] = Counter()
         """Why key sources gave up."""
         self.overflows: Counter[str] = Counter()
+        self.refusals: Counter[str] = Counter()
         self.tightest_training: tuple[int, int] | None = None
         """The nanoseconds needed and available, for the training with least to spare."""
         self._mission = mission
         self._names = mission.plan.names
         self._dataset = dataset
         self._archive = archive
-        self._plugin_files = plugin_files
+        self._origins = registry.files() | {
+            kind: registry.origins[type(each)] for kind, each in mission.plugins
+        }
         self._on_round = on_round
         self._proven: set[Culprit] = set()
         self._round_starts_ns: dict[int, int] = {}
@@ -83,6 +87,8 @@ class Observer:
                 self.stop_reason = fields["reason"]
             case "link_keyless":
                 self.keyless[fields["reason"]] += 1
+            case "message_refused":
+                self.refusals[fields["reason"]] += 1
             case "overflow":
                 self.overflows[fields["reason"]] += 1
             case "reset":
@@ -90,7 +96,7 @@ class Observer:
 
     def note_failure(self, index: int, failed: Failed) -> bool:
         """Record a fault that was not injected. True if it has put a satellite in safe mode before."""
-        culprit = blame(failed, self._plugin_files)
+        culprit = blame(failed, self._origins)
         self.note(index, "fault", culprit._asdict())
         message = describe(culprit, self._mission.settings.budgets)
         first = {**culprit._asdict(), "message": message, "traceback": failed.traceback, "nodes": []}
@@ -100,7 +106,7 @@ class Observer:
         return culprit in self._proven
 
     def note_safe_mode(self, index: int, failed: Failed) -> None:
-        self._proven.add(blame(failed, self._plugin_files))
+        self._proven.add(blame(failed, self._origins))
         self.note(index, "safe_mode", {})
 
     def _time_training(self, fields: dict[str, Any]) -> None:

@@ -104,6 +104,11 @@ def _failure(observer: Observer, scenario: Scenario, rounds_completed: int) -> s
         return f"No round completed, because every update was dropped: {reasons}."
     if observer.usage.totals["trainings_cut_short"]:
         return "No round completed, because no training step fits before its deadline. Raise compute.flops."
+    if observer.refusals:
+        reason, count = observer.refusals.most_common(1)[0]
+        return f"No round completed, because {count} messages were refused as {reason}. Do the keys match?"
+    if not observer.linked and observer.usage.totals["key_requests"]:
+        return "No round completed, because the key source never finished keying a link."
     if not observer.linked:
         return "No round completed, because no model crossed a link. `flightsw contacts` shows who can talk."
     return "No round completed, because no satellite finished training. Allow more time or faster links."

@@ -131,7 +131,8 @@ class Emulator:
 
     def _cpu_budget_s(self, berth: Berth) -> float:
         """The ground does something for every satellite, so it gets a satellite's budget for each ten."""
-        return self._budgets.hook_cpu_s * (1 if berth.index else 1 + len(self._berths) / 10)
+        share = self._recovery.patience if berth.index else 1 + len(self._berths) / 10
+        return share * self._budgets.hook_cpu_s
 
     def _call_device(self, index: int, name: str, request: bytes) -> bytes:
         return self._devices[name].call(index, self.now_ns, request)

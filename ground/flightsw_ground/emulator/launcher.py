@@ -27,17 +27,19 @@ from flightsw.host.forkserver import ORDER_BYTES, Answer, Child, Ready
 from flightsw.host.satellite import WATCHDOG_SIGNAL
 from flightsw.host.wire import Boot, Closed, DeviceReply, DeviceRequest, Failed, Reply, Request, Wire
 from flightsw.mission import Manifest
+from flightsw.settings import Budgets
 from flightsw_ground.emulator.hosts import Host
 
 _POLL_S = 0.1
-_BOOT_ROOM_MIB = 2
+# The library code that a satellite touches as it boots and first trains.
+_BOOT_ROOM_MIB = 13
 _SPARE_FILES = 256
 _CREDENTIAL = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|IBM|QISKIT", re.IGNORECASE)
 
 
 class ForkServer:
     def __init__(self, manifest: Manifest) -> None:
-        self._hang_s = manifest.settings.budgets.hang_s
+        self._budgets = manifest.settings.budgets
         _allow_open_files(len(manifest.satellites))
         ours, theirs = socket.socketpair()
         with theirs:
@@ -60,7 +62,7 @@ class ForkServer:
         ours, theirs = socket.socketpair()
         with theirs:
             pid = self._order(0, [theirs.fileno()]).pid
-        host = ProcessHost(self, pid, ours, device, self._hang_s)
+        host = ProcessHost(self, pid, ours, device, self._budgets)
         host.send(boot)
         return host
 
@@ -93,7 +95,7 @@ class ProcessHost:
     """The watchdog goes by the process's CPU time and state, so a busy machine never trips it."""
 
     def __init__(
-        self, server: ForkServer, pid: int, connection: socket.socket, device: DeviceCall, hang_s: float
+        self, server: ForkServer, pid: int, connection: socket.socket, device: DeviceCall, budgets: Budgets
     ) -> None:
         # The kernel's own time-out, which unlike `settimeout` costs no extra call on each read.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, int(_POLL_S * 1e6)))
@@ -101,7 +103,7 @@ class ProcessHost:
         self._pid = pid
         self._wire = Wire[Reply](connection, Reply)
         self._device = device
-        self._hang_s = hang_s
+        self._budgets = budgets
 
     def send(self, request: Request) -> None:
         # If it has died, its last words are still there to be read.
@@ -109,7 +111,8 @@ class ProcessHost:
             self._wire.send(request)
 
     def receive(self, cpu_budget_s: float) -> Reply:
-        watch = None
+        # Where the CPU budget has been cut short, so is the time allowed for sleep.
+        watch, hang_s = None, self._budgets.hang_s * min(cpu_budget_s / self._budgets.hook_cpu_s, 1)
         while True:
             try:
                 reply = self._wire.receive()
@@ -119,7 +122,7 @@ class ProcessHost:
                 return Failed("crash", f"Its reply was malformed: {error}")
             except BlockingIOError:
                 watch = watch or _Watch(self._pid)
-                if cause := watch.overrun(cpu_budget_s, self._hang_s):
+                if cause := watch.overrun(cpu_budget_s, hang_s):
                     return Failed(cause, self._last_words())
                 continue
             if not isinstance(reply, DeviceRequest):
@@ -172,7 +175,7 @@ class _Watch:
 def _check_ready(answer: Answer, budget_mib: int) -> int:
     if not isinstance(answer, Ready):
         raise InputError(f"The plugins do not load on board:\n{getattr(answer, 'traceback', answer)}")
-    needed_mib = math.ceil(answer.loaded_bytes / limits.MIB) + _BOOT_ROOM_MIB
+    needed_mib = math.ceil(answer.idle_bytes / limits.MIB) + _BOOT_ROOM_MIB
     if limits.ENFORCED and budget_mib < needed_mib:
         raise InputError(
             f"budgets.memory_mib is {budget_mib}, but a satellite needs {needed_mib} MiB just to boot. "

@@ -10,6 +10,8 @@ from flightsw_ground.emulator.berth import Berth
 from flightsw_ground.emulator.faults import Fault
 from flightsw_ground.emulator.radio import flip_bits
 
+_STALLS_IN_FULL = 4
+
 
 class Recovery:
     """Each method may leave a berth without a host, and then sets `boots_ns` for the clock to act on."""
@@ -17,11 +19,22 @@ class Recovery:
     def __init__(self, mission: Mission, observer: Observer) -> None:
         self._mission = mission
         self._observer = observer
+        self._stalled: set[int] = set()
+
+    @property
+    def patience(self) -> float:
+        """The share of the time budgets that the watchdog still allows.
+
+        Stalls are paid for in turn, and the run has failed already, so one that is everywhere is cut short.
+        """
+        return 1.0 if len(self._stalled) < _STALLS_IN_FULL else 0.1
 
     def recover(self, berth: Berth, failed: Failed) -> None:
         """In steps: a reset; then safe mode; then, if even that fails, the satellite stays off."""
         resets = self._mission.settings.budgets.resets
         berth.failures += 1
+        if failed.cause in ("cpu", "hang"):
+            self._stalled.add(berth.index)
         # A bug that has already driven one satellite into safe mode needs no second proof.
         if self._observer.note_failure(berth.index, failed):
             berth.failures = max(berth.failures, resets)

@@ -1,5 +1,6 @@
 """Builds one options dataclass from the settings under a prefix, with pydantic checking types and bounds."""
 
+import reprlib
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, Field, asdict, fields, is_dataclass, replace
@@ -73,9 +74,9 @@ def as_table(value: Any) -> Any:
 
 
 def _origin(given: Mapping[str, Setting]) -> str:
-    return "".join(
-        f"{origin}: " for origin in list(dict.fromkeys(each.origin for each in given.values()))[-1:]
-    )
+    """Every place that gave this table something, since a rule that spans settings may be any one's fault."""
+    origins = ", ".join(dict.fromkeys(each.origin for each in given.values()))
+    return origins and f"{origins}: "
 
 
 def _rows(row: type, key: str, given: Mapping[str, Setting], rows: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -109,12 +110,14 @@ def _value(field: Field[Any], annotation: Any, key: str, setting: Setting) -> An
         except pydantic.ValidationError as error:
             failures.append(error)
         except pydantic_core.PydanticSerializationError as error:
-            raise setting.error(key, f"cannot be {reading!r}. Give a number, text or a list.") from error
+            raise setting.error(
+                key, f"cannot be a {type(reading).__name__}. Give a number, text or a list."
+            ) from error
         else:
             is_path = field.metadata.get("path") and isinstance(value, str) and value != field.default
             return str(setting.folder / Path(value).expanduser()) if is_path else value
     wanted = dict.fromkeys(each["msg"].removeprefix("Input should be ") for each in failures[0].errors())
-    shown = setting.value if isinstance(setting.value, Typed) else repr(setting.value)
+    shown = setting.value if isinstance(setting.value, Typed) else reprlib.repr(setting.value)
     raise setting.error(key, f"is {shown}, but must be {' or '.join(wanted)}.")
 
 
