@@ -12,7 +12,10 @@ from typing import Any
 from flightsw.executive.core import Core
 from flightsw.executive.inbox import Letter
 from flightsw.executive.store import decode_value
-from flightsw.units import NEVER_NS, whole_ns
+from flightsw.units import NEVER_NS, SECOND_NS, whole_ns
+
+_MOST_RESUMES = 2000
+_SPINNING = f"This handler woke {_MOST_RESUMES} times in a second of mission time. Times are in nanoseconds"
 
 
 @dataclass(slots=True)
@@ -40,10 +43,18 @@ class Task:
     journal: dict[str, Any] = field(default_factory=dict)
     """What it has done that a rerun after a reset must not do again."""
     attempts: Counter[str] = field(default_factory=Counter)
+    pace: tuple[int, int] = (0, 0)
+    """A second of mission time, and how often it has resumed in it."""
 
     @property
     def journal_key(self) -> str | None:
         return self.letter.journal_key if self.letter else None
+
+    def is_spinning(self, now_ns: int) -> bool:
+        """Each step of a handler that polls is quick, so no watchdog sees that the mission never ends."""
+        second, resumes = self.pace
+        self.pace = now_ns // SECOND_NS, resumes + 1 if second == now_ns // SECOND_NS else 0
+        return resumes > _MOST_RESUMES
 
     def label(self, action: str) -> str:
         """Names this doing of an action by how often the task has done it."""
@@ -93,6 +104,8 @@ class Scheduler:
         self._current = task
         try:
             with self._core.meter(task.account):
+                if task.is_spinning(self._core.now_ns):
+                    task.coroutine.throw(RuntimeError(_SPINNING))
                 wait = task.coroutine.send(None)
                 while not isinstance(wait, Wait):
                     wait = task.coroutine.throw(TypeError("A handler can await only the node's own methods"))

@@ -309,6 +309,7 @@ def test_a_full_queue_or_store_drops_the_newcomer_and_says_so(tmp_path, limit, r
         ("ground.send(GROUND, Loose({'m': ground.mission.initial_model}))", "Loose holds a model where"),
         ("ground.send(GROUND, Long(1.5))", r"Long\(data\) does not match its annotations"),
         ("ground.send(GROUND, Carry(3))", "Carry has a number where"),
+        ("while True: await ground.sleep_until(ground.now_ns + 10)", "Times are in nanoseconds"),
         ("ground.event('reset')", "keeps some names for itself"),
         ("ground.count('resets')", "keeps some names for itself"),
         ("ground.event('mine', model=ground.mission.initial_model)", "Model cannot be kept here"),

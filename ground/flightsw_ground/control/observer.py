@@ -45,6 +45,9 @@ class Observer:
         """The links that were keyed, or carried a model."""
         self.keyless: Counter[str] = Counter()
         """Why key sources gave up."""
+        self.struck = False
+        self.trainings_cut_short = 0
+        """Not those asked for after their deadline, which no processor could have helped."""
         self.overflows: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self.tightest_training: tuple[int, int] | None = None
@@ -73,7 +76,8 @@ class Observer:
                 self.ledger.train(fields["update"], fields)
                 self.usage.by_node[index]["updates_trained"] += 1
                 self._time_training(fields)
-            case "training_cut_short":
+            case "training_cut_short" if fields["room_ns"] > 0:
+                self.trainings_cut_short += 1
                 self._time_training(fields)
             case "updates_dropped":
                 self.ledger.drop(fields["updates"], fields["reason"])
@@ -89,6 +93,8 @@ class Observer:
                 self.keyless[fields["reason"]] += 1
             case "message_refused":
                 self.refusals[fields["reason"]] += 1
+            case "fault" | "fault_injected":
+                self.struck = True
             case "overflow":
                 self.overflows[fields["reason"]] += 1
             case "reset":

@@ -102,7 +102,7 @@ def _failure(observer: Observer, scenario: Scenario, rounds_completed: int) -> s
     if dropped := observer.ledger.dropped(in_flight=False):
         reasons = ", ".join(f"{reason} ({count})" for reason, count in dropped.items())
         return f"No round completed, because every update was dropped: {reasons}."
-    if observer.usage.totals["trainings_cut_short"]:
+    if observer.trainings_cut_short:
         return "No round completed, because no training step fits before its deadline. Raise compute.flops."
     if observer.refusals:
         reason, count = observer.refusals.most_common(1)[0]

@@ -79,7 +79,7 @@ def _time(observer: Observer, flops: float) -> Line:
     if observer.tightest_training is None:
         return _line("time", None, None, "s", False, "nobody trained")
     needed_s, room_s = (each / SECOND_NS for each in observer.tightest_training)
-    cut_short = observer.usage.totals["trainings_cut_short"]
+    cut_short = observer.trainings_cut_short
     detail = f"{cut_short} trainings cut short"
     if cut_short:
         detail += _lift("compute.flops", f"{1.1 * flops * needed_s / room_s:.2g}")
@@ -94,8 +94,11 @@ def _link_and_key(flight: Flight, observer: Observer, summary: dict[str, Any]) -
     radio_failed = suffered and (not keyless or totals["links_fell_silent"] or totals["discussions_late"])
     link_detail = "no model crossed a link" if stuck else f"{late} models came too late"
     key_bytes = totals["key_bytes_spent"], totals["key_bytes_added"]
+    link = _line("link", *_busiest_radio_s(flight, observer), "s", radio_failed, link_detail)
+    if radio_failed and observer.struck:
+        link |= {"fits": None, "detail": f"{link_detail}, but faults struck too"}
     return [
-        _line("link", *_busiest_radio_s(flight, observer), "s", radio_failed, link_detail),
+        link,
         _line("key", *key_bytes, "B", suffered and keyless, f"{keyless} times a link got no key"),
     ]
 
