@@ -15,7 +15,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -35,7 +35,8 @@ MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", 
 _NO_NUMBER = MISSING | {"-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "None", "none", "<NA>"}
 _SAMPLE_ROWS = 100
 _CELL_BREAK = "\x1f"  # ASCII's unit separator
-_BLANK = re.compile(r"[\s-]*")  # or a ruled line. Python counts the unit separator as a space.
+_BLANK = re.compile(r"[\s-]*|```\w*")  # or a rule or a fence. Python counts the unit separator as a space.
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TIDY_DIGITS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 _NUMBER = r"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
@@ -196,27 +197,28 @@ def parse_table(text: str, source: str) -> Table:
     """The table in `text`, whose lines end in `\\n`. Messages call it `source`."""
     if text.count("\n") > MAX_ROWS + _SAMPLE_ROWS:
         raise InputError(f"{source} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
-    lines = text.split("\n")
-    separator = _separator(lines)
-    rows = list(_rows(lines, separator, source))
-    if not rows:
+    separator = _separator(text)
+    lines, records = _rows(text, separator, source)
+    if not records:
         raise InputError(f"{source} is empty. It needs a header and a row under it.")
-    sample = [_cells(record) for _, record in rows[:_SAMPLE_ROWS]]
+    sample = [_cells(record) for record in records[:_SAMPLE_ROWS]]
     usual_width = _commonest(map(len, sample))
     top = next(i for i, cells in enumerate(sample) if len(cells) >= usual_width)
     header = sample[top]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} is over the limit of {MAX_COLUMNS:,} columns. Leave some out.")
-    notes = [f"{source}: what stands above line {rows[top][0]} is a title, and is skipped."] if top else []
-    if _is_data(header, rows[top + 1 :]):
+    notes = [f"{source}: what stands above line {lines[top]} is a title, and is skipped."] if top else []
+    if _is_data(header, records[top + 1 :]):
         notes.append(f"{source} has no header, so its columns are called 'column 1' and so on.")
         header = [f"column {i + 1}" for i in range(len(header))]
     else:
         top += 1
     columns = tuple(name or f"Unnamed: {i}" for i, name in enumerate(header))  # as pandas calls it
-    records = [_fitted(record, len(columns), source, line) for line, record in rows[top:]]
+    lines, records = lines[top:], records[top:]
+    for row in [row for row, record in enumerate(records) if record.count(_CELL_BREAK) != len(columns) - 1]:
+        records[row] = _fitted(records[row], len(columns), source, lines[row])
     marks = _decimal_marks(chain.from_iterable(sample[top:]), separator)
-    return Table(source, columns, records, [line for line, _ in rows[top:]], marks, tuple(notes))
+    return _without_totals(Table(source, columns, records, lines, marks, tuple(notes)))
 
 
 def write_csv(target: Path | str | TextIO, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -227,6 +229,18 @@ def write_csv(target: Path | str | TextIO, columns: Sequence[str], rows: Iterabl
         else nullcontext(target)
     ) as file:
         csv.writer(file, lineterminator="\n").writerows(map(_inert, row) for row in chain([columns], rows))
+
+
+def make_room(path: Path, columns: Sequence[str]) -> None:
+    """Get ready to write a table that starts with `columns`. It may replace only one of its kind."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_file():
+        header = ",".join(columns).encode()
+        with path.open("rb") as file:
+            if file.read(len(header)) not in (header, b""):
+                raise InputError(
+                    f"--out would overwrite {path}, which holds something else. Choose another file."
+                )
 
 
 def _inert(cell: object) -> object:
@@ -259,9 +273,9 @@ def _commonest(widths: Iterable[int]) -> int:
     return max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))[0]
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(text: str) -> str:
     """The separator that yields the most numbers, and then the most rows of one width."""
-    sample = [line[:400] for line in islice(filter(str.strip, lines), 30)]
+    sample = [line[0][:400] for line in islice(re.finditer(r"(?m)^[^\S\n]*\S.*", text), 30)]
 
     def merit(separator: str) -> tuple[bool, int, int]:
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in sample]
@@ -276,18 +290,28 @@ def _separator(lines: list[str]) -> str:
     return " " if merit(" ")[1] > merits[best][1] else ","
 
 
-def _rows(lines: list[str], separator: str, source: str) -> Iterator[tuple[int, str]]:
-    """Each row that is not blank, with its first line's number."""
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
+def _rows(text: str, separator: str, source: str) -> tuple[list[int], list[str]]:
+    """The first line's number, and the record, of each row that is not blank."""
+    # R and others quote cells that need no quotes. If that is all of them, no line needs a parser.
+    needless = rf'"(?<![^{separator}\n]")[^"{separator}\n]*"(?![^{separator}\n])'
+    if separator != " " and ('"' not in text or '"' not in re.sub(needless, "", text)):
+        records = text.replace('"', "").replace(separator, _CELL_BREAK).split("\n")
+    else:
+        records = _parsed_lines(text.split("\n"), separator, source)
+    numbers = [number for number, blank in enumerate(map(_BLANK.fullmatch, records), 1) if not blank]
+    return numbers, [records[number - 1] for number in numbers]
+
+
+def _parsed_lines(lines: list[str], separator: str, source: str) -> list[str]:
+    """A record for each line. It is empty where the line carries on a quoted cell."""
+    records, numbered = [""] * len(lines), enumerate(lines)
+    for index, line in numbered:
         if '"' in line or separator == " ":
-            record = _quoted_record(
-                line, (later for _, later in numbered), separator, f"{source}, line {number}"
-            )
+            following = (later for _, later in numbered)
+            records[index] = _quoted_record(line, following, separator, f"{source}, line {index + 1}")
         else:
-            record = line.replace(separator, _CELL_BREAK)
-        if not _BLANK.fullmatch(record):
-            yield number, record
+            records[index] = line.replace(separator, _CELL_BREAK)
+    return records
 
 
 def _quoted_record(line: str, following: Iterator[str], separator: str, where: str) -> str:
@@ -300,13 +324,13 @@ def _quoted_record(line: str, following: Iterator[str], separator: str, where: s
         raise InputError(f'{where}: a quote (") is not closed. Close it or remove it.') from None
 
 
-def _is_data(first: list[str], rest: list[tuple[int, str]]) -> bool:
+def _is_data(first: list[str], rest: list[str]) -> bool:
     """Whether the first row is data: it has numbers, and has no words or words that come again below."""
     words = [cell for cell in first if cell not in MISSING and not is_number(cell)]
     numbers = [cell for cell in first if is_number(cell)]
     if not numbers or (len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]):
         return False
-    return not words or any(word in record.split(_CELL_BREAK) for word in words[:8] for _, record in rest)
+    return not words or any(word in record.split(_CELL_BREAK) for word in words[:8] for record in rest)
 
 
 def _fitted(record: str, width: int, source: str, line: int) -> str:
@@ -317,6 +341,24 @@ def _fitted(record: str, width: int, source: str, line: int) -> str:
             "Put quotes round a cell that holds the separator, or name every column."
         )
     return record + _CELL_BREAK * spare
+
+
+def _without_totals(table: Table) -> Table:
+    """A last row called `Total` is a spreadsheet's if its numbers are their columns' sums."""
+    last = len(table) - 1
+    cells = _cells(table.records[last]) if last > 0 else []
+    word = next((cell for cell in cells if cell and not is_number(cell)), "")
+    if fold(word) not in _TOTALS or table.text(cells.index(word)).count(word) > 1:
+        return table
+    with suppress(InputError):
+        numbers = table.matrix([position for position, cell in enumerate(cells) if is_number(cell)])
+        if np.allclose(numbers[-1], np.nansum(numbers[:-1], axis=0), rtol=1e-3):
+            note = f"{table.where(last)} holds totals, and is skipped."
+            return replace(table.take(range(last)), notes=(*table.notes, note))
+    raise InputError(
+        f"{table.where(last)}: the last row is called {word!r}, but does not hold the sums of the rows "
+        "above. Remove it or, if it is data, move it up."
+    )
 
 
 def _decimal_marks(cells: Iterable[str], separator: str) -> frozenset[str]:

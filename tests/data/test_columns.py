@@ -92,3 +92,15 @@ def test_saved_preprocessing_takes_files_frames_and_arrays(tmp_path):
         saved.transform(frame.to_numpy())
     with pytest.raises(InputError, match="no column 'x1'"):
         saved.transform(frame.drop(columns="x1"))
+
+
+def test_a_label_that_is_only_the_last_column_is_named_and_a_column_of_remarks_is_not_taken_for_it(tmp_path):
+    columns = blobs()
+    columns["cover"] = columns.pop("label")
+    assert load(save(tmp_path / "t.csv", columns)).notes == [
+        "The label is the last column, 'cover'. data.label names another."
+    ]
+    path = save(tmp_path / "t.csv", columns | {"remarks": ["checked", "", "", "redo", ""] * 40})
+    with pytest.raises(InputError, match="'remarks' comes last but is mostly empty"):
+        load(path)
+    assert load(path, label="cover").classes == ("0", "1")

@@ -34,6 +34,10 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "decomposed accent": CLEAN.replace("ã", "a\N{COMBINING TILDE}"),
+    "some quotes that are needed": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace("1760", "1,760"),
+    "totals": CLEAN + "Total,11.959,4650.5\n",
+    "totals of one column": SEMICOLONS + "\nGRAND TOTAL:;;4.650,5\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "line break in a cell": CLEAN.replace("São Paulo", '"São\nPaulo"'),
 }
 
@@ -66,6 +70,11 @@ def test_numbers_can_name_columns(header):
     assert parse_table(f"{header}\n3,4,5\n6,7,8\n", "t").columns == tuple(header.split(","))
 
 
+def test_totals_are_skipped_with_a_note_but_a_value_called_total_is_kept():
+    assert parse_table("b,a\nx,1\ny,2\nSum,3\n", "t").notes == ("t, line 4 holds totals, and is skipped.",)
+    assert parse_table("eclipse,a\ntotal,1\npartial,2\ntotal,3\n", "t").numbers("a").tolist() == [1, 2, 3]
+
+
 def test_empty_cells_and_short_rows_are_nan():
     table = parse_table("a,b,c\n1,,3\nNA,?,4\n5,6\n", "t")
     np.testing.assert_equal(table.matrix([0, 1, 2]), [[1, np.nan, 3], [np.nan, np.nan, 4], [5, 6, np.nan]])
@@ -83,6 +92,7 @@ def test_empty_cells_and_short_rows_are_nan():
         ('a,b\n1,"x\n2,y\n', 'line 2: a quote (") is not closed'),
         ("a,a\n1,2\n", "2 columns are called 'a'"),
         ("x,y\n1,2\n", "no column 'a'. It has 'x', 'y'"),
+        ("b,a\nx,1\ny,2\nTotal,4\n", "line 4: the last row is called 'Total', but does not hold the sums"),
         ("\n \n", "t is empty"),
     ],
 )

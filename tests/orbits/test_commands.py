@@ -47,6 +47,15 @@ def test_a_scenario_s_own_files_give_contacts_with_names_kept_as_text(tmp_path):
     assert result.stderr.startswith("FALLEN is left out: SGP4")
 
 
+def test_contacts_replace_an_earlier_list_but_never_another_file(tmp_path):
+    (sites := tmp_path / "sites.csv").write_text(text := "name,lat,lon\nA,1,2\n")
+    arguments = "contacts", f"--set=stations={sites}", "--set=constellation.count=2", "--out"
+    assert [invoke(*arguments, tmp_path / "list.csv").exit_code for _ in range(2)] == [0, 0]
+    with pytest.raises(InputError, match="would overwrite"):
+        invoke(*arguments, sites)
+    assert sites.read_text() == text
+
+
 def test_a_broken_orbit_file_exits_with_two_and_one_message(tmp_path):
     (tmp_path / "mine.tle").write_text(TLE.replace("53.0538", "53.0539"))
     result = flightsw("contacts", "--set", f"constellation.file={tmp_path / 'mine.tle'}")

@@ -22,6 +22,7 @@ def read(tmp_path):
         "\ufeffOur sites\r\n\r\nStation;Latitude (°);Longitude (°)\r\n São Paulo ;-23,55;-46,625\r\n;;\r\n",
         "LON\tLAT\tCity\tCountry\n46.625 W\t23.55° S\tSa\u0303o Paulo\tBrazil\n",
         'name,lat,lng,antennas\nSão Paulo,23°33\'S,"W 46° 37\' 30""",\n',
+        "name,lat,lon\nSão Paulo,-23.55,-46.625\nTotal,-23.55,-46.625\n",
         "name,lat,long\nSão Paulo,\u221223:33:00,-46 37.5\n",
     ],
 )

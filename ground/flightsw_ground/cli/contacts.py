@@ -9,6 +9,8 @@ import typer
 
 from flightsw_ground.cli.arguments import PluginOption, ScenarioArgument, SetOption, overrides
 
+_COLUMNS = ("a", "b", "kind", "start", "end")
+
 
 def register(app: typer.Typer) -> None:
     app.command()(contacts)
@@ -24,15 +26,15 @@ def contacts(
 ) -> None:
     """List the passes over every station and the links between satellites, as CSV."""
     from flightsw_ground.orbits import survey
-    from flightsw_ground.tables import write_csv
+    from flightsw_ground.tables import make_room, write_csv
 
     rows = survey.contacts(scenario, overrides(settings), plugins=plugins or ())
     for name, reason in rows.left_out.items():
         print(f"{name} is left out: {reason}.", file=sys.stderr)
     cells = ((a, b, kind, _stamp(start), _stamp(end)) for a, b, kind, start, end in rows)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(out or sys.stdout, ("a", "b", "kind", "start", "end"), cells)
+        make_room(out, _COLUMNS)
+    write_csv(out or sys.stdout, _COLUMNS, cells)
     if out:
         passes = sum(row.kind == "ground" for row in rows)
         print(f"{out}: {passes:,} passes and {len(rows) - passes:,} links between satellites.")

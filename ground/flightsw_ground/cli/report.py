@@ -31,12 +31,9 @@ def predict(
     ] = None,
 ) -> None:
     """Classify new rows or images with a trained model, as CSV."""
-    from flightsw import InputError
     from flightsw_ground.archive.model import load_model
-    from flightsw_ground.tables import write_csv
+    from flightsw_ground.tables import make_room, write_csv
 
-    if out and out.resolve() in (data.resolve(), model.resolve()):
-        raise InputError(f"--out would overwrite {out}. Choose another file.")
     trained = load_model(model)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         chances = trained.predict_proba(data)
@@ -45,7 +42,7 @@ def predict(
     heading, places = trained.preprocessing.places(data)
     rows = zip(places, chances.argmax(axis=1), chances.round(6).tolist(), strict=True)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
+        make_room(out, [heading, "prediction"])
     write_csv(
         out or sys.stdout,
         [heading, "prediction", *(f"p({name})" for name in trained.classes)],

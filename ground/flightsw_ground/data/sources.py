@@ -53,6 +53,13 @@ class TableSource:
         self.labels: Sequence[str] = [cell for cell in labels if cell not in MISSING]
         if not self.labels:
             raise InputError(f"{self.name}: no row has a label. Add rows, or check data.label.")
+        if settings.label is None and fold(self.label) not in _LABEL_NAMES:
+            if len(unlabelled) > len(self.labels):
+                raise InputError(
+                    f"{self.name} comes last but is mostly empty, so it may not be the label. "
+                    "Name the label's column with data.label."
+                )
+            notes.append(f"The label is the last column, {self.label!r}. data.label names another.")
         self._table, self._notes, self._not_features = table, notes, {position}
 
     def column(self, name: str) -> Sequence[str]:
