@@ -62,16 +62,19 @@ def test_inputs_are_found_by_name_and_ordered_by_number(tmp_path, text):
         (TYPED.replace("ry(x2)", "reset q[0]; ry(x2)").encode(), '"reset" is not supported'),
         (TYPED.replace("3.0", "2.0").encode(), "version '2.0'.*OpenQASM 3"),
         (TYPED.encode("utf-16"), "UTF-8"),
+        (b"OPENQASM 3.0;\nqubit[3000000000] q;", "it has 3,000,000,000 qubits. Use 1 to 16"),
+        (b"OPENQASM 3.0; qubit[9] q; qubit[9] r;", "it has 18 qubits. Use 1 to 16"),
         (b"", "no statements"),
         (b"QISKIT\x0f\x02", "QPY is damaged"),
         (b" " * (2**20 + 1), "1,048,576 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
+def test_a_bad_file_is_named_with_its_fault(tmp_path, capsys, content, message):
     (tmp_path / "mine.qasm").write_bytes(content)
     with pytest.raises(InputError, match=f"mine.qasm.*{message}"):
         lower(build(tmp_path / "mine.qasm"))
+    assert capsys.readouterr() == ("", "")
 
 
 def test_a_missing_file_and_a_file_of_several_circuits_are_refused(tmp_path):

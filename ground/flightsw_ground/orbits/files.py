@@ -24,6 +24,7 @@ def parse_orbits(text: str, source: str) -> list[Elements]:
     if tle.ELEMENT_LINE.search(text):
         return list(tle.parse(text, source))
     if not re.search("(?i)mean.?motion", text):
+        tle.refuse_remains(text, source)
         raise InputError(
             f"{source} holds no orbits. Give TLE, or OMM with MEAN_MOTION in JSON, CSV, XML or KVN."
         )

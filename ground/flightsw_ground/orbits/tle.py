@@ -15,6 +15,9 @@ from flightsw_ground.orbits.elements import Elements, mean_orbit, tidy_name
 
 ELEMENT_LINE = re.compile(r"(?m)^[ \t]*([12])[ \t]+[A-Z]?\d{1,5}[A-Za-z]?[ \t][^,;\n]{25,}$")
 
+_REMAINS = re.compile(
+    r"(?m)\b1\W{1,9}[A-Z]?\d{4,5}[UCS]\b|^\W{0,9}2\W{1,9}[A-Z]?\d{4,5}\W{1,9}\d{1,3}\.\d{4}\b"
+)
 _NUMBER = r"(\d{1,5}|[A-Z]\d{4})"
 _ANGLE = r" (\d{1,3}\.\d+)"
 _SHAPES = {
@@ -50,6 +53,16 @@ def parse(text: str, source: str) -> Iterator[Elements]:
     if name:
         raise InputError(
             f"{name_where}: no element set follows {name[:40]!r}. Restore its two lines, or remove it."
+        )
+
+
+def refuse_remains(text: str, source: str) -> None:
+    """Name the place of a set that is too damaged for any of its lines to pass as one."""
+    if remains := _REMAINS.search(text):
+        line = text.count("\n", 0, remains.end()) + 1
+        raise InputError(
+            f"{source}, line {line}: this element set is damaged. Copy it again, as two lines of 69 "
+            "characters that start with 1 and 2."
         )
 
 

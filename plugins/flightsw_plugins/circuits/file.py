@@ -2,15 +2,18 @@
 
 import io
 import re
+import threading
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from flightsw import CircuitDesign, InputError, Readout, option
+from flightsw import MAX_QUBITS, CircuitDesign, InputError, Readout, option
 
 MAX_FILE_BYTES = 2**20
+_stderr_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,16 @@ def _load(path: Path) -> Any:
     circuits = _parse_qpy(path, data) if data.startswith(b"QISKIT") else [_parse_qasm(path, data)]
     if len(circuits) != 1:
         raise InputError(f"{path}: it holds {len(circuits)} circuits. Save the model alone in a file.")
+    _check_width(path, circuits[0].num_qubits)
     circuit = circuits[0].remove_final_measurements(inplace=False)
     circuit.name = path.name
     return circuit
+
+
+def _check_width(path: Path, qubits: int) -> None:
+    """Done early, because Qiskit takes minutes over a huge register."""
+    if qubits > MAX_QUBITS:
+        raise InputError(f"{path}: it has {qubits:,} qubits. Use 1 to {MAX_QUBITS}.")
 
 
 def _parse_qpy(path: Path, data: bytes) -> list[Any]:
@@ -99,8 +109,11 @@ def _parse_qpy(path: Path, data: bytes) -> list[Any]:
 def _parse_qasm(path: Path, data: bytes) -> Any:
     from qiskit import qasm3
 
+    for size in re.findall(rb"(?m)^[ \t]*(?:qubit|qreg \w+) ?\[(\d{4,99})\]", data):
+        _check_width(path, int(size))
     try:
-        return qasm3.loads(data.decode("utf-8-sig"))
+        with _stderr_lock, redirect_stderr(io.StringIO()):  # ANTLR prints each error as well as raising it
+            return qasm3.loads(data.decode("utf-8-sig"))
     except Exception as error:  # and so does its parser
         raise InputError(
             f"{path}: {_qasm_fault(error)}. Correct it as OpenQASM 3 in UTF-8, or save the circuit as QPY."
