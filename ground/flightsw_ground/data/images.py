@@ -43,7 +43,7 @@ MAX_FILE_BYTES = 2**28
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm")
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
-_BATCH = 64
+_BATCH = 32  # The statistics take twice as long an image at 64.
 _FEWEST_CACHED = 1000
 _THREADS = 4  # Pillow reads headers under the interpreter's lock, so more would only wait.
 # What Pillow and zipfile raise on a damaged, encrypted or unsupported file.
