@@ -8,6 +8,7 @@ import pytest
 from flightsw_ground import MissionFailed, Run, make_report
 from flightsw_ground.control import record
 from flightsw_ground.report import world
+from flightsw_ground.report.overview import fall_from_best, overview
 from flightsw_ground.report.wording import size
 from support import fly, write_plugin
 
@@ -68,6 +69,18 @@ def test_a_run_that_was_cut_short_has_a_report_and_a_model(tmp_path, monkeypatch
 def test_a_map_that_would_be_too_heavy_says_where_it_ends(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 11)
     assert "the map ends at" in words(fly(tmp_path))
+
+
+def test_the_first_screen_tells_of_a_last_model_that_is_worse_than_an_earlier_one(tmp_path):
+    run = fly(tmp_path)
+    assert fall_from_best(run) == ""
+    for row, accuracy in zip(run.rounds, (0.6, 0.85, 0.58), strict=True):
+        row["server_val_accuracy"] = accuracy
+    run.summary["notes"].append("A column is left out.")
+    learning, duration, _, troubles = overview(run)
+    assert learning.tone == "warn" and "fell from 0.850 in round 2 to 0.580" in learning.lines[0]
+    assert "its best accuracy by round 2" in duration.lines[1]
+    assert troubles.lines[-1] == "1 note on the input, under Record"
 
 
 def test_sizes():

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import signal
@@ -61,6 +62,16 @@ def test_the_report_lists_what_differs_and_what_failed_as_text(swept):
     assert "training.rounds" not in page
 
 
+def test_the_report_draws_each_case_and_difference_with_its_error_bar(swept):
+    page = (swept.folder / "report.html").read_text("utf-8")
+    charts = [json.loads(each) for each in re.findall(r'application/json">(.*?)</script>', page)[:2]]
+    means, differences = (chart["traces"][0] for chart in charts)
+    plain, awkward = swept.comparison[:2]
+    assert (means["y"], means["x"]) == (["plain", AWKWARD], [plain["mean"], awkward["mean"]])
+    assert means["error_x"]["arrayminus"][0] == pytest.approx(plain["mean"] - plain["low"])
+    assert (differences["y"], differences["x"]) == ([AWKWARD], [awkward["difference_mean"]])
+
+
 def test_a_restart_flies_only_what_is_missing(swept, tmp_path):
     out = shutil.copytree(swept.folder, tmp_path / "again")
     shutil.rmtree(out / swept[3]["run"])
@@ -113,7 +124,7 @@ def test_a_script_with_no_guard_sweeps_and_leaves_no_process_when_stopped(tmp_pa
 
 
 def test_the_statistics_are_scipy_s_and_pair_by_seed():
-    base, other = np.random.default_rng(1).normal(size=(2, 6))
+    base, other = np.random.default_rng(1).normal(0.5, 0.1, (2, 6))
     rows = {
         "base": [{"seed": seed, "test_accuracy": value} for seed, value in enumerate(base)],
         "other": [
@@ -125,6 +136,16 @@ def test_the_statistics_are_scipy_s_and_pair_by_seed():
     assert (first["difference_mean"], second["n"], second["difference_n"]) == (None, 5, 5)
     expected = stats.ttest_rel(other[1:], base[1:]).confidence_interval()
     assert (second["difference_low"], second["difference_high"]) == pytest.approx(expected)
+
+
+def test_an_interval_stops_where_its_figure_must():
+    rows = [
+        {"seed": 1, "test_accuracy": 0.9, "bytes_on_air": 10},
+        {"seed": 2, "test_accuracy": 0.8, "bytes_on_air": 30},
+    ]
+    ends = {row["metric"]: (row["low"], row["high"]) for row in compare({"base": rows})}
+    assert ends["test_accuracy"] == pytest.approx((0.85 - 12.7062 * 0.05, 1), abs=1e-5)
+    assert ends["bytes_on_air"] == pytest.approx((0, 20 + 12.7062 * 10), abs=1e-3)
 
 
 def test_cases_share_satellites_rows_and_first_model(tmp_path):
@@ -145,6 +166,11 @@ def test_cases_share_satellites_rows_and_first_model(tmp_path):
         assert np.array_equal(
             one.dataset.shards[name].train.features, other.dataset.shards[name].train.features
         )
+
+
+def test_numpy_s_numbers_stay_numbers(tmp_path):
+    trials = plan_trials([], {}, {"training.steps": np.array([2, 10])}, 1, [], tmp_path)
+    assert [trial.case.columns["training.steps"] for trial in trials] == [2, 10]
 
 
 def test_a_run_s_name_follows_all_that_decides_its_result(tmp_path, monkeypatch):

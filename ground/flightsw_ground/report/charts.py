@@ -129,6 +129,24 @@ def bars(
     return Chart(title, [trace], axes(value_title, "", yaxis=names, bargap=0.35), **options)
 
 
+def intervals(
+    title: str, named: Series, value_title: str, *, mark_zero: bool = False, **options: Any
+) -> Chart:
+    """A point with its error bar for each name in `named.x`, from the top down."""
+    trace: dict[str, Any] = {
+        "y": named.x,
+        "x": named.y,
+        "mode": "markers",
+        "marker": {"color": BLUE, "size": 9},
+    }
+    if named.low is not None and named.high is not None:
+        trace["error_x"] = error_bars(named.y, named.low, named.high)
+    names = {"type": "category", "range": [len(named.x) - 0.5, -0.5], "ticksuffix": " "}
+    zero = {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"} if mark_zero else {}
+    layout = axes(value_title, "", xaxis=zero, yaxis=names)
+    return Chart(title, [trace], layout, height_px=80 + 32 * len(named.x), **options)
+
+
 def error_bars(values: Sequence[float | None], low: Sequence[float], high: Sequence[float]) -> dict[str, Any]:
     def reach(ends: Sequence[float]) -> list[float | None]:
         return [None if value is None else abs(end - value) for value, end in zip(values, ends, strict=True)]

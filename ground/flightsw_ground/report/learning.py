@@ -100,13 +100,13 @@ def _classes(confusion: Any, classes: list[str]) -> Iterator[Block]:
     layout = axes(
         "Predicted", "True", xaxis=names, yaxis=names | {"autorange": "reversed", "ticksuffix": " "}
     )
-    yield Chart("Confusion matrix", [trace], layout, width=3, height_px=340)
+    yield Chart("Confusion matrix", [trace], layout, width=3, height_px=min(max(340, 24 * len(classes)), 600))
 
-    def share(part: int, whole: int) -> float | None:
-        return round(float(part / whole), 3) if whole else None
+    def share(part: int, whole: int) -> str:
+        return f"{part / whole:.3f}" if whole else ""
 
     rows = [
-        (name, int(truth), share(hits, called), share(hits, truth), share(2 * hits, truth + called))
+        (name, f"{truth:,}", share(hits, called), share(hits, truth), share(2 * hits, truth + called))
         for name, truth, called, hits in zip(classes, truths, calls, right, strict=True)
     ]
     yield Table("By class", ("Class", "Test rows", "Precision", "Recall", "F1"), rows, width=3)

@@ -1,8 +1,8 @@
 """The first screen: did it learn, how long did it take, what did it cost, and did anything go wrong?"""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import PurePath
-from typing import Any
 
 from flightsw_ground.archive.run import Run
 from flightsw_ground.report.page import Block, Card, Text, Tone
@@ -21,6 +21,8 @@ _TROUBLES = {
     "link_keyless": ("attempt", "to key a link given up"),
 }
 _MOST_LINES = 4
+_CLEAR_FALL = 0.05
+_ACCURACY = "server_val_accuracy"
 
 
 def describe(run: Run) -> str:
@@ -48,10 +50,11 @@ def overview(run: Run) -> Iterator[Block]:
         yield Text(
             "NOT ENCRYPTED: every model crossed its links in the clear. This is only a baseline.", "bad"
         )
-    yield from (_learning(summary), _duration(run), _cost(run), _troubles(run))
+    yield from (_learning(run), _duration(run), _cost(run), _troubles(run))
 
 
-def _learning(summary: dict[str, Any]) -> Card:
+def _learning(run: Run) -> Card:
+    summary = run.summary
     question, answer = "Did it learn?", f"{summary['test_accuracy']:.3f} test accuracy"
     if "classical_accuracy" not in summary:
         return Card(question, answer, ["Baselines are worked out only when a run finishes."], "warn")
@@ -64,16 +67,32 @@ def _learning(summary: dict[str, Any]) -> Card:
     ]
     if low <= summary["majority_accuracy"]:
         return Card(question, answer, ["Not clearly better than one fixed answer.", *lines], "bad")
+    if fall := fall_from_best(run):
+        return Card(question, answer, [fall, *lines], "warn")
     return Card(question, answer, lines, "good" if high >= summary["classical_accuracy"] else "warn")
+
+
+def fall_from_best(run: Run) -> str:
+    """A sentence if the last model, which is the one reported, is clearly worse than an earlier one."""
+    if not run.rounds:
+        return ""
+    best, last = max(run.rounds, key=itemgetter(_ACCURACY)), run.rounds[-1]
+    noise = run.summary["test_accuracy_high"] - run.summary["test_accuracy_low"]
+    if best[_ACCURACY] - last[_ACCURACY] <= max(_CLEAR_FALL, noise):
+        return ""
+    return (
+        f"Validation accuracy fell from {best[_ACCURACY]:.3f} in round {best['round']} to "
+        f"{last[_ACCURACY]:.3f} in the last, which had {counted(last['updates'], 'update')}."
+    )
 
 
 def _duration(run: Run) -> Card:
     summary = run.summary
     lines = [f"of mission time, for {counted(summary['rounds_completed'], 'round')}"]
     if summary["rounds_completed"]:
-        last = run.rounds[-1]["server_val_accuracy"]
-        near = next(row for row in run.rounds if row["server_val_accuracy"] >= last - 0.01)
-        lines.append(f"Within 0.01 of its final accuracy by round {near['round']}, at {clock(near['end_s'])}")
+        best = max(row[_ACCURACY] for row in run.rounds)
+        near = next(row for row in run.rounds if row[_ACCURACY] >= best - 0.01)
+        lines.append(f"Within 0.01 of its best accuracy by round {near['round']}, at {clock(near['end_s'])}")
     lines.append(f"Flown in {summary['wall_s']:.1f} s of wall time")
     return Card("How long did it take?", clock(summary["mission_s"]), lines)
 
@@ -123,4 +142,6 @@ def _troubles(run: Run) -> Card:
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = [f"and {len(lines) - _MOST_LINES + 1} more, under Record"]
     tally = f"{summary['updates_aggregated']:,} of {counted(summary['updates_trained'], 'update')} aggregated"
+    if summary["notes"]:
+        lines.append(f"{counted(len(summary['notes']), 'note')} on the input, under Record")
     return Card("Did anything go wrong?", answer, [tally, *lines], tone)

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from flightsw_ground.archive.run import Run
 from flightsw_ground.report import qpu_facts
+from flightsw_ground.report.overview import fall_from_best
 from flightsw_ground.report.wording import UNENFORCED, VERDICT_COLUMNS, clock, size, verdict_cells
 
 
@@ -33,7 +34,7 @@ def showing_progress() -> Iterator[Callable[[dict[str, Any]], None]]:
 
 def print_summary(run: Run) -> None:
     console, summary = Console(markup=False, highlight=False, emoji=False), run.summary
-    for note in summary["notes"]:
+    for note in filter(None, [*summary["notes"], fall_from_best(run)]):
         console.print(f"Note: {note}", soft_wrap=True)
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold")

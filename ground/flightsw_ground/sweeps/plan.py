@@ -14,6 +14,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from flightsw import InputError
 from flightsw_ground.orbits.celestrak import cached_group
 from flightsw_ground.scenario.layers import Source, Typed, flatten
@@ -114,6 +116,7 @@ def _cell(value: Any) -> Any:
         except tomllib.TOMLDecodeError:
             return str(value)
         return parsed if isinstance(parsed, int | float | str) else str(value)
+    value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float) else str(value)
 
 

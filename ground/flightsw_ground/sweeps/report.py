@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import mean as average
 from typing import Any, TypeAlias
 
 from flightsw_ground.archive.run import Run
-from flightsw_ground.report.charts import Series, lines
+from flightsw_ground.report.charts import Series, intervals, lines
 from flightsw_ground.report.page import Block, Chart, Section, Table, Text, write_page
 from flightsw_ground.report.pages import differences
-from flightsw_ground.report.wording import counted, number
+from flightsw_ground.report.wording import counted
 from flightsw_ground.sweeps.plan import Trial
 from flightsw_ground.sweeps.results import ACCURACY, COSTS, Estimate
 
@@ -24,7 +24,8 @@ _TITLES = {
     "payload_bytes": "Payload bytes",
     "circuit_evaluations": "Circuit evaluations",
 }
-_HEADINGS = ("Case", "Runs", "Mean", "95% interval", "Difference", "Its 95% interval")
+_HEADINGS = ("Case", "Runs", "Mean (95% interval)", "Difference (95% interval)")
+_FORMS = {"test_accuracy": ".3f", "test_loss": ".3f", "rounds_completed": ",.1f", "mission_s": ",.1f"}
 
 
 def write_sweep_report(
@@ -45,7 +46,7 @@ def write_sweep_report(
     )
     sections = [
         Section("", [*_warnings(trials, by_case, failures), *_headline(comparison), differences(settings)]),
-        Section("Mean test accuracy, with its 95% interval", _curves(by_case, target)),
+        Section("Mean accuracy, with its 95% interval", _curves(by_case, target)),
         Section(
             f"To reach an accuracy of {target:g}",
             [reaching, *(_table(comparison, f"{cost}_to_target") for cost in COSTS)],
@@ -86,7 +87,24 @@ def _warnings(
 
 
 def _headline(comparison: Comparison) -> Iterator[Block]:
-    yield _table(comparison, "test_accuracy")
+    yield _table(comparison, "test_accuracy", width=6)
+    rows = [row for row in comparison if row["metric"] == "test_accuracy"]
+    for prefix, title, axis_title in (
+        ("", "Final accuracy, with its 95% interval", "Mean test accuracy"),
+        ("difference_", "Paired differences, with their 95% intervals", "Difference in test accuracy"),
+    ):
+        points = [
+            (
+                row["case"],
+                mean,
+                *(mean if end is None else end for end in (row[f"{prefix}low"], row[f"{prefix}high"])),
+            )
+            for row in rows
+            if (mean := row[f"{prefix}mean"]) is not None
+        ]
+        if points:
+            named = Series("", *zip(*points, strict=True))
+            yield intervals(title, named, axis_title, mark_zero=bool(prefix), width=3)
     yield Text(
         f"A difference is from the first case, {comparison[0]['case']}, taken seed by seed. "
         "Where its interval holds zero, these runs do not tell the two apart. Intervals are Student's, "
@@ -94,25 +112,14 @@ def _headline(comparison: Comparison) -> Iterator[Block]:
     )
 
 
-def _table(comparison: Comparison, metric: str) -> Table:
+def _table(comparison: Comparison, metric: str, width: int = 3) -> Table:
+    form = _FORMS.get(metric.removesuffix("_to_target"), ",.0f")
     rows = [
-        [
-            row["case"],
-            row["n"],
-            row["mean"],
-            _span(row, ""),
-            row["difference_mean"],
-            _span(row, "difference_"),
-        ]
+        [row["case"], row["n"], _in_words(row, "", form), _in_words(row, "difference_", f"+{form}")]
         for row in comparison
         if row["metric"] == metric
     ]
-    return Table(_TITLES[metric.removesuffix("_to_target")], _HEADINGS, rows)
-
-
-def _span(row: Mapping[str, Any], prefix: str) -> str | None:
-    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
-    return None if low is None else f"{number(low)} to {number(high)}"
+    return Table(_TITLES[metric.removesuffix("_to_target")], _HEADINGS, rows, width)
 
 
 def _curves(by_case: Mapping[str, Sequence[Run]], target: float) -> Iterator[Chart]:
@@ -121,7 +128,7 @@ def _curves(by_case: Mapping[str, Sequence[Run]], target: float) -> Iterator[Cha
         label: list(zip(*(run.rounds for run in runs), strict=False)) for label, runs in by_case.items()
     }
     scores = {
-        label: [Estimate.of([row[ACCURACY] for row in rows]) for rows in each]
+        label: [Estimate.of([row[ACCURACY] for row in rows], 0.0, 1.0) for rows in each]
         for label, each in rounds.items()
     }
     for title, column in {
@@ -131,8 +138,14 @@ def _curves(by_case: Mapping[str, Sequence[Run]], target: float) -> Iterator[Cha
         series = []
         for label in filter(rounds.get, rounds):
             counts, means, lows, highs = zip(*scores[label], strict=True)
-            costs = [fmean(row[column] for row in rows) for rows in rounds[label]]
+            costs = [average(row[column] for row in rows) for rows in rounds[label]]
             series.append(Series(label, costs, means, *((lows, highs) if counts[0] > 1 else ())))
         yield lines(
-            f"By {title.lower()}", series, title, "", levels={"target": target}, width=3, height_px=340
+            f"By {title.lower()}",
+            series,
+            title,
+            "Test accuracy",
+            levels={"target": target},
+            width=3,
+            height_px=340,
         )

@@ -24,7 +24,8 @@ class Estimate(NamedTuple):
     high: float | None
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
+    def of(cls, values: Sequence[float], least: float = -math.inf, most: float = math.inf) -> "Estimate":
+        """The interval is cut at `least` and `most`, beyond which the true mean cannot lie."""
         from scipy.special import stdtrit
 
         n = len(values)
@@ -32,7 +33,7 @@ class Estimate(NamedTuple):
             return cls(n, float(values[0]) if values else None, None, None)
         mean = statistics.fmean(values)
         half = float(stdtrit(n - 1, (1 + _CONFIDENCE) / 2)) * statistics.stdev(values) / math.sqrt(n)
-        return cls(n, mean, mean - half, mean + half)
+        return cls(n, mean, max(mean - half, least), min(mean + half, most))
 
 
 def common_target(runs: Sequence[Run]) -> float:
@@ -74,7 +75,6 @@ def compare(rows_by_case: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[dic
             shared = [] if values is baseline else sorted(values.keys() & baseline.keys())
             paired = [values[seed] - baseline[seed] for seed in shared]
             difference = {f"difference_{key}": value for key, value in Estimate.of(paired)._asdict().items()}
-            comparison.append(
-                {"case": label, "metric": metric, **Estimate.of([*values.values()])._asdict(), **difference}
-            )
+            own = Estimate.of([*values.values()], 0.0, 1.0 if metric == "test_accuracy" else math.inf)
+            comparison.append({"case": label, "metric": metric, **own._asdict(), **difference})
     return comparison
