@@ -88,3 +88,11 @@ def test_reupload_learns_a_boundary_that_no_linear_model_can():
         np.split(features, 5), np.split((features.prod(axis=1) > 0) * 1, 5), strict=True
     )
     assert federated_accuracy(Reupload(), shards, validation, 2, 10) > 0.9
+
+
+def test_reupload_learns_many_classes_crowded_into_two_features():
+    rng = np.random.default_rng(1)
+    features, centres = rng.normal(size=(1000, 2)), rng.normal(size=(26, 1, 2))
+    labels = np.linalg.norm(features - centres, axis=2).argmin(axis=0)
+    *shards, validation = zip(np.split(features, 5), np.split(labels, 5), strict=True)
+    assert federated_accuracy(Reupload(), shards, validation, 26, 10) > 0.8

@@ -4,7 +4,8 @@ The circuit starts in |+...+>, which CX leaves alone. So while the angles are sm
 Z-string in proportion to its angle, and the rings of CX spread the layers over different strings. Training
 therefore starts from a linear classifier, which averages well, and bends it as the angles grow. Many classes
 or features need that linear range for longer: `stretch` shrinks the angles and raises the readout's gain to
-match. The scales also let one learning rate suit every parameter.
+match. Classes that crowd into a few features do better with the bend, so they get less of it. The scales also
+let one learning rate suit every parameter.
 """
 
 import math
@@ -44,7 +45,7 @@ class Reupload:
         rotations = qubits * (self.layers or max(6, math.ceil((class_count + 2) / qubits)))
         # Each feature reaches two rotations for each class, and each rotation has a dozen features or more.
         fan_in = min(feature_count, max(12, math.ceil(2 * class_count * feature_count / rotations)))
-        stretch = max(1, (class_count - 2) / 4, math.sqrt(feature_count / 36))
+        stretch = max(1, min((class_count - 2) / 4, feature_count / 2), math.sqrt(feature_count / 36))
         readout = Readout.trained(class_count, qubits, READOUT_GAIN * stretch)
         start = rng.normal(0, self.initial_spread, rotations * (fan_in + 1))
         head = rng.normal(0, READOUT_SPREAD, readout.parameter_count)
