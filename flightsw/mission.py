@@ -23,7 +23,7 @@ from flightsw.units import Floats, Ints
 
 
 class Choice(msgspec.Struct, frozen=True):
-    """A plugin that flies, with its options as JSON."""
+    """A plugin that flies, with its options as MessagePack."""
 
     kind: str
     name: str
@@ -88,7 +88,7 @@ class Mission:
         self.notes: list[str] = []
         """What `prepare` methods want the user to know."""
         self.plugins: list[tuple[str, Any]] = [
-            (each.kind, msgspec.json.decode(each.options, type=registry.classes[each.kind][each.name]))
+            (each.kind, msgspec.msgpack.decode(each.options, type=registry.classes[each.kind][each.name]))
             for each in manifest.choices
         ]
         chosen = dict(self.plugins)

@@ -70,6 +70,10 @@ class Registry:
             ]
         except Exception as error:
             raise InputError(f"Plugin {origin}{_line(error, origin)} failed to load: {error!r}") from error
+        if not self._manager.get_hookcallers(self._manager.get_plugin(origin)):
+            raise InputError(
+                f"Plugin {origin} has no hook. Mark a function such as codecs with @flightsw.hookimpl."
+            )
         for kind, cls in offered:
             self._index(kind, cls, origin)
 

@@ -95,7 +95,8 @@ class Inbox:
             for letter in letters.copy():
                 if letter.bundle.expires_ns <= self._core.now_ns:
                     letters.remove(letter)
-                    self._core.drop(letter.bundle, "late")
+                    self._core.count("messages_unread")
+                    self._core.drop_updates(letter.bundle.updates, "late")
                     self.release(letter)
                 else:
                     next_ns = min(next_ns, letter.bundle.expires_ns)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_origin
 import msgspec
 import numpy as np
 
-from flightsw.executive.store import plain
+from flightsw.executive.store import decode_extension, encode_extension
 from flightsw.link.bundles import Bundle
 from flightsw.messages import Carriage, Message
 from flightsw.model import Model, PackedModel
@@ -54,7 +54,7 @@ def encode_body(message: Message) -> tuple[bytes, list[Model]]:
 
     def set_aside(value: object) -> object:
         if not isinstance(value, Model):
-            return plain(value)
+            return encode_extension(value)
         if message.carriage is not Carriage.SEALED:
             raise TypeError(f"{type(message).__name__} is not sealed, so it cannot hold a model")
         models.append(value)
@@ -86,7 +86,7 @@ def _decode(body: bytes, message_type: type[M], model_at: Callable[[int], Model]
         if annotation is Model and type(value) is int:
             return model_at(value)
         if (get_origin(annotation) or annotation) is np.ndarray:
-            return np.array(value)
+            return np.asarray(value)
         raise TypeError(f"Expected `{annotation.__name__}`")
 
-    return msgspec.msgpack.decode(body, type=message_type, dec_hook=restore)
+    return msgspec.msgpack.decode(body, type=message_type, dec_hook=restore, ext_hook=decode_extension)

@@ -28,7 +28,7 @@ def plain(value: object) -> object:
     )
 
 
-def _encode_extension(value: object) -> object:
+def encode_extension(value: object) -> object:
     if isinstance(value, Model):
         return msgspec.msgpack.Ext(_MODEL_EXTENSION, msgspec.msgpack.encode(value.pack()))
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -37,15 +37,15 @@ def _encode_extension(value: object) -> object:
     return plain(value)
 
 
-def _decode_extension(code: int, data: memoryview) -> object:
+def decode_extension(code: int, data: memoryview) -> object:
     if code == _ARRAY_EXTENSION:
         dtype, shape, content = msgspec.msgpack.decode(data)
         return np.frombuffer(content, dtype).reshape(shape).copy()
     return msgspec.msgpack.decode(data, type=PackedModel).unpack()
 
 
-encode_value = msgspec.msgpack.Encoder(enc_hook=_encode_extension).encode
-decode_value = msgspec.msgpack.Decoder(ext_hook=_decode_extension).decode
+encode_value = msgspec.msgpack.Encoder(enc_hook=encode_extension).encode
+decode_value = msgspec.msgpack.Decoder(ext_hook=decode_extension).decode
 
 
 class Store(MutableMapping[str, bytes]):

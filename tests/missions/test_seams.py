@@ -239,6 +239,41 @@ def test_a_bug_on_the_ground_ends_the_mission_with_one_fault(tmp_path, statement
     )
 
 
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (
+            "    steps: int = option(5, '')",
+            "training.steps is a setting of both the mode 'test' and flightsw",
+        ),
+        ("    decay: float = option(5, '')", "both the mode 'test' and the optimizer 'adam'"),
+        ("    folder: object = option(__import__('pathlib').Path(), '')", "cannot be sent on board"),
+    ],
+)
+def test_an_option_that_clashes_or_cannot_fly_is_refused(tmp_path, body, message):
+    with pytest.raises(flightsw_ground.InputError, match=message):
+        fly_mode(tmp_path, body)
+
+
+def test_a_plugin_file_that_is_not_picked_is_pointed_out(tmp_path):
+    [note] = fly_mode(tmp_path, "", {"training.mode": "simultaneous"}).summary["notes"]
+    assert note.startswith(f"Nothing of {tmp_path / 'plugin.py'} flew")
+
+
+def test_a_message_that_nobody_takes_is_not_blamed_on_the_link(tmp_path):
+    body = """
+    wait_s: float = option(float("inf"), "")
+
+    @on_boot(Ground)
+    async def begin(self, ground):
+        ground.send(ground.plan.satellites[0], Carry(ground.mission.initial_model), 60 * SECOND_NS)
+        await ground.sleep(self.wait_s)
+    """
+    with pytest.raises(flightsw_ground.MissionFailed, match="1 messages arrived and no handler") as failed:
+        fly_mode(tmp_path, body, {"links.always_connected": True})
+    assert False not in [line["fits"] for line in failed.value.run.summary["verdict"]]
+
+
 def test_arrays_cross_links_and_resets_exactly(tmp_path):
     body = """
     @on_boot(Satellite)
@@ -253,7 +288,7 @@ def test_arrays_cross_links_and_resets_exactly(tmp_path):
     @on_boot(Ground)
     async def listen(self, ground):
         heard = await ground.receive(Arrays)
-        ground.event("heard", doubled=heard.momentum * 2, mask=heard.mask.T)
+        ground.event("heard", doubled=heard.momentum * 2, dtype=str(heard.mask.dtype), mask=heard.mask.T)
 
 import numpy as np
 
@@ -263,6 +298,7 @@ class Arrays(Message):
     """
     settings = {"constellation.walker": "53:1/1/0", "links.always_connected": True}
     [heard] = fly_mode(tmp_path, body, settings | {"faults": [{"kind": "reset", "at_s": 1}]}).events("heard")
+    assert heard["dtype"] == "int8"
     assert (heard["doubled"], heard["mask"]) == ([0.2, 2e-300], [[3, 0], [0, 3]])
 
 

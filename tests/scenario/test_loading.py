@@ -128,6 +128,7 @@ def test_a_mistake_is_named_with_its_file_and_its_fix(tmp_path, text, message):
     ("source", "message"),
     [
         ("x = (", "line 1"),
+        ("def onboard_round_started(): ...", "has no hook"),
         ("\nimport not_installed", "line 2"),
         ("import flightsw\n@flightsw.hookimpl\ndef onboard_round_begun(): ...", "onboard_round_begun"),
         ("import flightsw\n@flightsw.hookimpl\ndef codecs(): return [object()]", "Return the class itself"),

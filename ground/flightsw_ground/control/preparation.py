@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from flightsw import CircuitDesign, Mission, stream, to_ns
+from flightsw import CircuitDesign, InputError, Mission, stream, to_ns
 from flightsw.hookspecs import KINDS
 from flightsw.mission import Choice, Manifest, PackedRows, Poison, Provision
 from flightsw.plan import WINDOW
@@ -58,7 +58,7 @@ def prepare_flight(setup: Setup) -> Flight:
     draft = Mission(manifest, setup.registry)
     prepared = [(kind, _prepare(plugin, draft)) for kind, plugin in draft.plugins]
     manifest = msgspec.structs.replace(manifest, choices=_choices(prepared))
-    notes += dataset.notes + draft.notes
+    notes += dataset.notes + draft.notes + _idle_files(setup)
     return Flight(setup, sky, dataset, design, manifest, Mission(manifest, setup.registry), faults, notes)
 
 
@@ -98,12 +98,33 @@ def _manifest(setup: Setup, sky: Sky, design: CircuitDesign) -> Manifest:
     )
 
 
+def _idle_files(setup: Setup) -> list[str]:
+    """Lest an author take a built-in plugin's result for her own."""
+    registry = setup.registry
+    active = {registry.origins[type(each)] for each in (*setup.plugins.values(), *setup.services)}
+    active |= {each.plugin_name for each in registry.hook.onboard_round_started.get_hookimpls()}
+    idle = [each.origin for each in registry.sources if each.text is not None and each.origin not in active]
+    return [f"Nothing of {origin} flew, since the scenario picks none of its plugins." for origin in idle]
+
+
 def _prepare(plugin: Any, mission: Mission) -> Any:
     return (plugin.prepare(mission) if hasattr(plugin, "prepare") else None) or plugin
 
 
 def _choices(plugins: list[tuple[str, Any]]) -> tuple[Choice, ...]:
-    return tuple(Choice(kind, plugin.name, msgspec.json.encode(plugin)) for kind, plugin in plugins)
+    return tuple(Choice(kind, plugin.name, _options(kind, plugin)) for kind, plugin in plugins)
+
+
+def _options(kind: str, plugin: Any) -> bytes:
+    try:
+        options = msgspec.msgpack.encode(plugin)
+        msgspec.msgpack.decode(options, type=type(plugin))
+    except (TypeError, msgspec.ValidationError) as error:
+        raise InputError(
+            f"The options of the {kind} {plugin.name!r} cannot be sent on board: {error}. "
+            "Each must be a number, text or a tuple of them, and match its annotation."
+        ) from error
+    return options
 
 
 def _pack(rows: Rows) -> PackedRows:

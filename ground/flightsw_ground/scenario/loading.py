@@ -1,5 +1,6 @@
 """From a scenario, overrides and plugins to checked settings and the chosen plugin objects."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from datetime import UTC
@@ -95,15 +96,21 @@ def _choose(settings: dict[str, Setting], registry: Registry) -> dict[str, type[
 def _check_keys(settings: dict[str, Setting], chosen: dict[str, type[Any]], registry: Registry) -> None:
     """Refuse a key that nothing takes. But a plugin that a later layer replaced takes its options with it."""
     known = [*keys(Scenario)]
-    known += [key for kind, cls in chosen.items() for key in keys(cls, f"{KINDS[kind].table}.")]
+    known += [key for kind, cls in chosen.items() for key in _options(kind, cls)]
     known += [key for name, cls in registry.classes["service"].items() for key in keys(cls, f"{name}.")]
+    if shared := [key for key, count in Counter(known).items() if count > 1]:
+        names = [
+            f"the {kind} {cls.name!r}" for kind, cls in chosen.items() if shared[0] in _options(kind, cls)
+        ]
+        takers = " and ".join(names if len(names) > 1 else [*names, "flightsw"])
+        raise InputError(f"{shared[0]} is a setting of both {takers}. Rename the plugin's option.")
     for key in [key for key in settings if key not in known]:
         setting = settings.pop(key)
         owners = [
             (kind, name)
-            for kind, spec in KINDS.items()
+            for kind in KINDS
             for name, cls in registry.classes[kind].items()
-            if key in keys(cls, f"{spec.table}.")
+            if key in _options(kind, cls)
         ]
         if not owners:
             raise setting.error(key, f"is not a setting. {_suggest_key(key, known)}")
@@ -112,6 +119,10 @@ def _check_keys(settings: dict[str, Setting], chosen: dict[str, type[Any]], regi
         if not any(picker in settings and settings[picker].layer > setting.layer for picker in pickers):
             choices = " or ".join(f'{_picker(kind)} = "{name}"' for kind, name in owners)
             raise setting.error(key, f"has no effect without {choices}. Set that too, or remove it.")
+
+
+def _options(kind: str, cls: type[Any]) -> list[str]:
+    return list(keys(cls, f"{KINDS[kind].table}."))
 
 
 def _picker(kind: str) -> str:
