@@ -1,22 +1,145 @@
 """What flies. The names here are all that a plugin may import."""
-# mypy: implicit-reexport
 
 from flightsw.errors import InputError, NoKey, Refused
+from flightsw.executive.node import Ground, Node, Satellite
 from flightsw.hookspecs import hookimpl
-from flightsw.options import option
-from flightsw.streams import stream
-from flightsw.units import NEVER_NS, SECOND_NS, Floats, Ints, to_ns
+from flightsw.learner import (
+    MAX_QUBITS,
+    Aggregator,
+    Backend,
+    Circuit,
+    CircuitDesign,
+    Classifier,
+    Device,
+    Objective,
+    Optimizer,
+    Readout,
+    Score,
+    Trainer,
+)
+from flightsw.link.pools import KeyPool
 from flightsw.messages import LinkMessage, Message, ServiceMessage, on_boot, on_message, on_timer
+from flightsw.mission import Mission
 from flightsw.model import Model
+from flightsw.options import option
+from flightsw.partition import Partition, TrainingRows
+from flightsw.payload import (
+    Codec,
+    CodecContext,
+    dequantize,
+    indices_size,
+    pack_indices,
+    quantize,
+    quantized_size,
+    unpack_indices,
+    unsendable,
+)
 from flightsw.plan import GROUND, Contact, ContactPlan
 from flightsw.protocols import Cipher, Cluster, KeySource, Parcel, Router, Service, TrainingMode
+from flightsw.qpu import QpuBackend, QpuError, QpuSettings
+from flightsw.quantum import (
+    Bits,
+    Collect,
+    Collected,
+    Detections,
+    Forecast,
+    Measure,
+    Measured,
+    PhotonSource,
+    Read,
+    Survey,
+    Teleport,
+    Teleported,
+    ask_terminal,
+    binary_entropy,
+    estimate_angles,
+    from_angles,
+    pack_bits,
+    single_photon_bits,
+    to_angles,
+    unpack_bits,
+)
+from flightsw.streams import stream
+from flightsw.units import NEVER_NS, SECOND_NS, Floats, Ints, to_ns
 
-from flightsw.learner import *
-from flightsw.payload import *
-from flightsw.partition import *
-from flightsw.quantum import *
-from flightsw.qpu import *
-
-from flightsw.executive.node import Ground, Node, Satellite
-from flightsw.link.pools import KeyPool
-from flightsw.mission import Mission
+__all__ = [
+    "GROUND",
+    "MAX_QUBITS",
+    "NEVER_NS",
+    "SECOND_NS",
+    "Aggregator",
+    "Backend",
+    "Bits",
+    "Cipher",
+    "Circuit",
+    "CircuitDesign",
+    "Classifier",
+    "Cluster",
+    "Codec",
+    "CodecContext",
+    "Collect",
+    "Collected",
+    "Contact",
+    "ContactPlan",
+    "Detections",
+    "Device",
+    "Floats",
+    "Forecast",
+    "Ground",
+    "InputError",
+    "Ints",
+    "KeyPool",
+    "KeySource",
+    "LinkMessage",
+    "Measure",
+    "Measured",
+    "Message",
+    "Mission",
+    "Model",
+    "NoKey",
+    "Node",
+    "Objective",
+    "Optimizer",
+    "Parcel",
+    "Partition",
+    "PhotonSource",
+    "QpuBackend",
+    "QpuError",
+    "QpuSettings",
+    "Read",
+    "Readout",
+    "Refused",
+    "Router",
+    "Satellite",
+    "Score",
+    "Service",
+    "ServiceMessage",
+    "Survey",
+    "Teleport",
+    "Teleported",
+    "Trainer",
+    "TrainingMode",
+    "TrainingRows",
+    "ask_terminal",
+    "binary_entropy",
+    "dequantize",
+    "estimate_angles",
+    "from_angles",
+    "hookimpl",
+    "indices_size",
+    "on_boot",
+    "on_message",
+    "on_timer",
+    "option",
+    "pack_bits",
+    "pack_indices",
+    "quantize",
+    "quantized_size",
+    "single_photon_bits",
+    "stream",
+    "to_angles",
+    "to_ns",
+    "unpack_bits",
+    "unpack_indices",
+    "unsendable",
+]

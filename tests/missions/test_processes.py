@@ -54,7 +54,9 @@ def test_an_ended_parent_leaves_no_process_and_a_whole_archive(tmp_path, ending,
         wait_until(lambda: rounds_written(tmp_path) >= 3)
         family, finished = psutil.Process(parent.pid).children(recursive=True), rounds_written(tmp_path)
         parent.send_signal(ending)
-        assert "Traceback" not in parent.communicate()[1]
+        said = parent.communicate()[1]
+    assert "Traceback" not in said
+    assert (str(tmp_path) in said) == (ending == signal.SIGINT)
     assert (parent.returncode, len(family)) == (status, 14)
     wait_until(lambda: not living(family))
     run = Run(tmp_path)

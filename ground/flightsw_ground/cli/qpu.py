@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
 
 @contextmanager
 def advising_on_interrupt() -> Iterator[None]:
-    """After Ctrl-C, say which jobs are pending and how to resume or cancel them."""
+    """After Ctrl-C, say what was kept, which jobs are pending, and how to resume or cancel them."""
     try:
         yield
     except KeyboardInterrupt as interrupt:

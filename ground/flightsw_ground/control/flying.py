@@ -94,9 +94,8 @@ def _fly(
     scenario, mission = flight.setup.scenario, flight.mission
 
     def summary() -> dict[str, Any]:
-        return (
-            summarise(flight, observer, launcher.idle_bytes, perf_counter() - started_s) | devices.figures()
-        )
+        wall_s = perf_counter() - started_s
+        return summarise(flight, observer, launcher.idle_bytes, wall_s) | devices.figures()
 
     def on_round(row: dict[str, Any]) -> None:
         archive.commit(summary=summary())
@@ -108,15 +107,13 @@ def _fly(
     try:
         launch(flight, launcher, devices.by_name, observer, archive)
         on_qpu = {} if summary()["failure"] else devices.finish(observer.parameters)
-    except (KeyboardInterrupt, InputError, QpuError):
+    except (KeyboardInterrupt, InputError, QpuError) as stop:
+        stop.add_note(f"The rounds that had finished are in {archive.folder}")
         archive.commit(summary=summary())
         derive_files(Run(archive.folder))
         raise
-    predicted = mission.classifier.probabilities(observer.parameters, flight.dataset.test.features).argmax(
-        axis=1
-    )
-    final, satellites = assess(flight.dataset, predicted), satellite_rows(flight, observer)
-    final = summary() | final | on_qpu
-    archive.commit(
-        summary=final | {"verdict": verdict(flight, observer, final, satellites)}, satellites=satellites
-    )
+    probabilities = mission.classifier.probabilities(observer.parameters, flight.dataset.test.features)
+    assessment = assess(flight.dataset, probabilities.argmax(axis=1))
+    final, satellites = summary() | assessment | on_qpu, satellite_rows(flight, observer)
+    final["verdict"] = verdict(flight, observer, final, satellites)
+    archive.commit(summary=final, satellites=satellites)
