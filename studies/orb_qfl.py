@@ -1,4 +1,4 @@
-"""orb-QFL's comparison of the ring with a server, for 5 and 10 satellites. Prints the table in docs/papers.md.
+"""orb-QFL's ring against a server, for 5 and 10 satellites. Prints a table of docs/papers.md.
 
 python studies/orb_qfl.py
 """
@@ -23,13 +23,14 @@ SCORES = {
 
 
 def row(count: int, protocol: str) -> list[str]:
-    flights = fly_seeds({"constellation.walker": f"60:{count}/{count}/0"} | PROTOCOLS[protocol], "orb-qfl")
+    mission = {"constellation.walker": f"60:{count}/{count}/0", "duration_s": 7 * 86_400}
+    flights = fly_seeds(mission | PROTOCOLS[protocol], "orb-qfl")
     return [
         str(count),
         protocol,
         accuracy(flights),
         *(f"{average(flights, key):.3f}" for key in SCORES),
-        f"{average(flights, 'rounds_completed'):.0f}",
+        f"{average(flights, 'updates_aggregated'):.0f}",
         f"{average(flights, 'mission_s'):,.0f}",
         f"{average(flights, 'bytes_on_air') / 1e3:.0f}",
     ]
@@ -38,6 +39,14 @@ def row(count: int, protocol: str) -> list[str]:
 if __name__ == "__main__":
     print_table(
         "The ring against a server",
-        ["Satellites", "Protocol", "Server test acc.", *SCORES.values(), "Rounds", "Mission, s", "kB on air"],
+        [
+            "Satellites",
+            "Protocol",
+            "Server test acc.",
+            *SCORES.values(),
+            "Updates",
+            "Mission, s",
+            "kB on air",
+        ],
         (row(*case) for case in product((5, 10), PROTOCOLS)),
     )

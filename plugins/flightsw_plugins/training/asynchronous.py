@@ -6,12 +6,13 @@ current model stands in for the satellites that it has not heard from, so a lone
 model only a little.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import ClassVar
 
 from flightsw import GROUND, Cluster, Ground, Message, Model, Satellite, on_message, option, to_ns
 from flightsw_plugins.training.clusters import TwoTiers
-from flightsw_plugins.training.rounds import Order, Result, part_way
+from flightsw_plugins.training.rounds import Order, Result
 from flightsw_plugins.training.simultaneous import average
 
 
@@ -45,6 +46,15 @@ class Asynchronous(TwoTiers):
     def expiry_ns(self, deadline_ns: int) -> int:
         return deadline_ns + to_ns(self.keep_s)
 
+    async def train(self, satellite: Satellite, model: Model, round_number: int, deadline_ns: int) -> Model:
+        """A satellite that is still at work sits a round out, or its backlog would make all it does stale."""
+        if satellite.memory.get("busy"):
+            return model
+        satellite.memory["busy"] = True
+        trained = await super().train(satellite, model, round_number, deadline_ns)
+        satellite.memory["busy"] = False
+        return trained
+
     async def train_cluster(
         self, primary: Satellite, order: Order, members: tuple[str, ...], cutoff_ns: int
     ) -> Model:
@@ -57,9 +67,7 @@ class Asynchronous(TwoTiers):
     @on_message(Offer)
     async def take_part(self, secondary: Satellite, offer: Offer) -> None:
         number, expiry_ns = offer.round_number, offer.expiry_ns
-        result = Result(
-            number, await secondary.train(offer.model, number, part_way(secondary, expiry_ns, 0.7))
-        )
+        result = Result(number, await self.train(secondary, offer.model, number, expiry_ns))
         if secondary.now_ns < offer.cutoff_ns:
             secondary.send(offer.sender, Update(result, offer.cutoff_ns, expiry_ns), expiry_ns)
         else:
@@ -73,9 +81,8 @@ class Asynchronous(TwoTiers):
             primary.send(GROUND, update.result, update.expiry_ns)
 
     async def gather(self, ground: Ground, clusters: list[Cluster], model: Model, deadline_ns: int) -> Model:
-        await ground.sleep_until(deadline_ns)
         fresh = []
-        for result in await ground.collect(Result, 2**31, deadline_ns):
+        for result in await ground.collect(Result, sys.maxsize, deadline_ns):
             if model.round_number - result.model.round_number > self.max_staleness:
                 ground.drop(result.model, "stale")
             else:

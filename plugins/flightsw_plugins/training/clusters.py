@@ -31,7 +31,7 @@ class TwoTiers(Rounds, ABC):
         model = await self.train_cluster(primary, order, members, part_way(primary, order.deadline_ns, 0.6))
         expiry_ns = self.expiry_ns(order.deadline_ns)
         if self.primary_trains_on:
-            model = await primary.train(model, order.round_number, part_way(primary, expiry_ns, 0.7))
+            model = await self.train(primary, model, order.round_number, expiry_ns)
         primary.send(GROUND, Result(order.round_number, model), expiry_ns)
 
     @abstractmethod

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from flightsw import GROUND, Cluster, Ground, Satellite, on_message
-from flightsw_plugins.training.rounds import Order, Result, Rounds, part_way
+from flightsw_plugins.training.rounds import Order, Result, Rounds
 
 
 @dataclass(frozen=True)
@@ -21,5 +21,5 @@ class Flat(Rounds):
     @on_message(Order)
     async def take_part(self, satellite: Satellite, order: Order) -> None:
         number, deadline_ns = order.round_number, order.deadline_ns
-        model = await satellite.train(order.model, number, part_way(satellite, deadline_ns, 0.7))
+        model = await self.train(satellite, order.model, number, deadline_ns)
         satellite.send(GROUND, Result(number, model), deadline_ns)

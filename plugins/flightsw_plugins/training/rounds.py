@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flightsw import Cluster, Ground, Message, Model, Node, on_boot, option, to_ns
+from flightsw import Cluster, Ground, Message, Model, Node, Satellite, on_boot, option, to_ns
 
 _LONGEST_ROUND_S = 600.0
 _SHORTEST_DEADLINE_S = 30.0
@@ -63,6 +63,10 @@ class Rounds:
             Result, len(clusters), deadline_ns, lambda result: result.round_number == model.round_number + 1
         )
         return ground.merge([result.model for result in results], model)
+
+    async def train(self, satellite: Satellite, model: Model, round_number: int, deadline_ns: int) -> Model:
+        """One satellite's training, which leaves time for the result to travel."""
+        return await satellite.train(model, round_number, part_way(satellite, deadline_ns, 0.7))
 
     def _timetable(self, ground: Ground, round_number: int) -> tuple[int, int]:
         """The deadline of a round that starts now, and the earliest start of the next."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from flightsw import Message, Model, Satellite, on_message
 from flightsw_plugins.training.clusters import TwoTiers
-from flightsw_plugins.training.rounds import Order, Result, part_way
+from flightsw_plugins.training.rounds import Order, Result
 
 
 class Assignment(Message):
@@ -32,7 +32,7 @@ class Simultaneous(TwoTiers):
     @on_message(Assignment)
     async def take_part(self, secondary: Satellite, assignment: Assignment) -> None:
         number, deadline_ns = assignment.round_number, assignment.deadline_ns
-        model = await secondary.train(assignment.model, number, part_way(secondary, deadline_ns, 0.7))
+        model = await self.train(secondary, assignment.model, number, deadline_ns)
         secondary.send(assignment.sender, Result(number, model), deadline_ns)
 
 

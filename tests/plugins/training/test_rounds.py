@@ -148,6 +148,14 @@ def test_asynchronous_uses_late_updates_up_to_its_bound_and_no_further(tmp_path,
     assert run.summary["updates_dropped"]["stale"] > 0
 
 
+def test_a_satellite_slower_than_the_rounds_builds_up_no_backlog(tmp_path):
+    settings = {"training.mode": "asynchronous", "training.rounds": 12, "training.round_s": 40}
+    run = fly(tmp_path, settings | {"compute.flops": 2e4, "links.always_connected": True})
+    assert min(event["needed_ns"] for event in run.events("update_trained")) > 60e9
+    assert "stale" not in run.summary["updates_dropped"]
+    assert run.summary["updates_aggregated"] >= 3 * 12
+
+
 def test_asynchronous_keeps_an_update_for_the_next_pass(tmp_path):
     slow = {"compute.flops": 1e3, "training.rounds": 8, "links.isl.links_per_satellite": 0}
     kept = fly(tmp_path, slow | {"training.mode": "asynchronous", "training.max_staleness": 8})
