@@ -248,6 +248,10 @@ def test_a_bug_on_the_ground_ends_the_mission_with_one_fault(tmp_path, statement
         ),
         ("    decay: float = option(5, '')", "both the mode 'test' and the optimizer 'adam'"),
         ("    folder: object = option(__import__('pathlib').Path(), '')", "cannot be sent on board"),
+        (
+            "    def prepare(self, mission): 1 / 0",
+            r"plugin.py, line \d+, failed to prepare: ZeroDivisionError",
+        ),
     ],
 )
 def test_an_option_that_clashes_or_cannot_fly_is_refused(tmp_path, body, message):

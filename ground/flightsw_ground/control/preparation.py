@@ -1,6 +1,7 @@
 """Everything that is worked out before launch. Any mistake in the user's input shows here."""
 
 import os
+import traceback
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -108,7 +109,15 @@ def _idle_files(setup: Setup) -> list[str]:
 
 
 def _prepare(plugin: Any, mission: Mission) -> Any:
-    return (plugin.prepare(mission) if hasattr(plugin, "prepare") else None) or plugin
+    try:
+        return (plugin.prepare(mission) if hasattr(plugin, "prepare") else None) or plugin
+    except InputError:
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__, limit=2)[-1]
+        raise InputError(
+            f"Plugin {where.filename}, line {where.lineno}, failed to prepare: {error!r}"
+        ) from error
 
 
 def _choices(plugins: list[tuple[str, Any]]) -> tuple[Choice, ...]:
