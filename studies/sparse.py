@@ -21,14 +21,22 @@ MISSION = {
     "data.partition": "by-class",
     "training.rounds": 1000,
 }
-BASELINE = ("flat", "direct")
 BASELINE_DEADLINES_S = (30, 600, 3600, 7200, 14400, 21600, 43200)
 DEADLINES_S = (30, 3600, 14400)
-PAIRS = [
-    (mode, router)
+
+
+class Case(NamedTuple):
+    mode: str
+    router: str
+    beside: bool = False
+
+
+BASELINE, RING = Case("flat", "direct"), Case("orbital", "ring")
+CASES = [
+    Case(mode, router)
     for mode in ("flat", "simultaneous", "sequential", "asynchronous")
     for router in ("primary-secondary", "contact-graph")
-]
+] + [Case("simultaneous", "primary-secondary", beside=True)]
 
 
 class Reached(Exception):
@@ -60,8 +68,10 @@ def first_rounds(overrides: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return firsts
 
 
-def outcome(mode: str, router: str, deadline_s: int | None) -> Outcome:
-    settings: dict[str, Any] = {"training.mode": mode, "routing.protocol": router}
+def outcome(case: Case, deadline_s: int | None) -> Outcome:
+    settings: dict[str, Any] = {"training.mode": case.mode, "routing.protocol": case.router}
+    if case.beside:
+        settings["training.primary_trains_on"] = False
     if deadline_s:
         settings |= {"training.round_s": 30, "training.deadline_s": deadline_s}
     return Outcome(deadline_s, [first_rounds(settings | {"seed": seed}) for seed in SEEDS])
@@ -71,12 +81,12 @@ def best(outcomes: list[Outcome]) -> Outcome:
     return min(outcomes, key=lambda each: mean(each.hours("val")))
 
 
-def row(pair: tuple[str, str], chosen: Outcome, baseline: Outcome) -> list[str]:
+def row(case: Case, chosen: Outcome, baseline: Outcome) -> list[str]:
     hours = chosen.hours("test")
     reached = [first["test"] for first in chosen.firsts if "test" in first]
     costs = [("bytes_on_air", 1e3), ("circuit_evaluations", 1e3)]
     return [
-        "`{}`, `{}`".format(*pair),
+        f"`{case.mode}`, `{case.router}`" + ", primaries beside" * case.beside,
         f"{chosen.deadline_s:,}" if chosen.deadline_s else "",
         f"{len(reached)} of {len(hours)}",
         f"{mean(hours):.1f} ({min(hours):.1f} to {max(hours):.1f})",
@@ -87,14 +97,14 @@ def row(pair: tuple[str, str], chosen: Outcome, baseline: Outcome) -> list[str]:
 
 def main() -> None:
     columns = ["Mode, router", "Deadline, s", "Reached", "Hours", "Of baseline", "kB on air", "1000 circuits"]
-    baselines = [outcome(*BASELINE, deadline_s) for deadline_s in BASELINE_DEADLINES_S]
+    baselines = [outcome(BASELINE, deadline_s) for deadline_s in BASELINE_DEADLINES_S]
     baseline = best(baselines)
     print_table(
         "The baseline at each deadline", columns, [row(BASELINE, each, baseline) for each in baselines]
     )
     chosen = {BASELINE: baseline}
-    chosen |= {pair: best([outcome(*pair, deadline_s) for deadline_s in DEADLINES_S]) for pair in PAIRS}
-    chosen["orbital", "ring"] = outcome("orbital", "ring", None)
+    chosen |= {case: best([outcome(case, deadline_s) for deadline_s in DEADLINES_S]) for case in CASES}
+    chosen[RING] = outcome(RING, None)
     print_table("Each at its best deadline", columns, [row(*each, baseline) for each in chosen.items()])
 
 
