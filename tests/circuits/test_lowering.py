@@ -85,7 +85,6 @@ def test_a_long_sum_costs_one_operation_a_term():
         ([("ry", W), ("rz", math.sqrt(2) * W)], 0),
         ([("ry", W + (W / 3).sin())], 0),
     ],
-    ids=str,
 )
 def test_a_weight_has_a_period_only_where_it_is_a_plain_angle(gates, period):
     circuit = QuantumCircuit(2)

@@ -27,6 +27,8 @@ PLUGIN = '''
         name: ClassVar[str] = "halves"
         split: float = option(0.5, "Where | to cut.", gt=0, lt=1)
 
+        def assign(self, rows, satellites, rng): ...
+
     @hookimpl
     def partitions():
         return [Halves]

@@ -177,7 +177,8 @@ def test_a_run_s_name_follows_all_that_decides_its_result(tmp_path, monkeypatch)
     images = tmp_path / "images"
     (images / "forest").mkdir(parents=True)
     (images / "forest/1.png").write_text("a")
-    plugin = write_plugin(tmp_path, "")
+    hook = "import flightsw\n@flightsw.hookimpl\ndef onboard_round_started(): ...\n"
+    plugin = write_plugin(tmp_path, hook)
 
     def name(**changes):
         return plan_trials([{"data.source": str(images)} | changes], {}, {}, 1, [plugin], tmp_path)[0].name
@@ -190,9 +191,9 @@ def test_a_run_s_name_follows_all_that_decides_its_result(tmp_path, monkeypatch)
     )
     (images / "forest/1.png").write_text("b")
     names.append(name())
-    plugin.write_text("# edited")
+    plugin.write_text(hook + "# edited")
     names.append(name())
-    (tmp_path / "installed_plugin.py").write_text("")
+    (tmp_path / "installed_plugin.py").write_text(hook)
     (tmp_path / "installed_plugin-1.dist-info").mkdir()
     (tmp_path / "installed_plugin-1.dist-info/METADATA").write_text("Name: installed_plugin\nVersion: 1\n")
     (tmp_path / "installed_plugin-1.dist-info/entry_points.txt").write_text(
@@ -200,7 +201,7 @@ def test_a_run_s_name_follows_all_that_decides_its_result(tmp_path, monkeypatch)
     )
     monkeypatch.syspath_prepend(tmp_path)
     names.append(name())
-    (tmp_path / "installed_plugin.py").write_text("# edited")
+    (tmp_path / "installed_plugin.py").write_text(hook + "# edited")
     assert len({*names, name()}) == 7
 
 

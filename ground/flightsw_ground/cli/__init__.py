@@ -33,7 +33,12 @@ def main() -> None:
         from flightsw import InputError, QpuError
         from flightsw_ground import MissionFailed
 
-        statuses = {InputError: BAD_INPUT, MissionFailed: MISSION_FAILED, QpuError: MISSION_FAILED, OSError: 1}
+        statuses = {
+            InputError: BAD_INPUT,
+            MissionFailed: MISSION_FAILED,
+            QpuError: MISSION_FAILED,
+            OSError: 1,
+        }
         for kind, status in statuses.items():
             if isinstance(error, kind):
                 print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)

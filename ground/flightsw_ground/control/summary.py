@@ -104,7 +104,7 @@ def _failure(observer: Observer, scenario: Scenario, rounds_completed: int) -> s
         return f"No round completed, because every update was dropped: {reasons}."
     if observer.trainings_cut_short:
         return "No round completed, because no training step fits before its deadline. Raise compute.flops."
-    if unread := observer.usage.totals["messages_unread"]:
+    if observer.linked and (unread := observer.usage.totals["messages_unread"]):
         return f"No round completed, because {unread} messages arrived and no handler took them in time."
     if observer.refusals:
         reason, count = observer.refusals.most_common(1)[0]
