@@ -1,4 +1,4 @@
-"""Figures that are derived from timings, such as a cost per round, are printed after pytest-benchmark's tables."""
+"""Figures that are derived from timings, such as a cost per round, are printed after the tables."""
 
 import pytest
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import as_arguments, command, write_plugin
 
 import flightsw_ground
 from flightsw_ground import Run
 from flightsw_ground.control.preparation import prepare_flight
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.tables import write_csv
+from support import as_arguments, command, write_plugin
 
 PRESHARED = {"security.keys": "preshared"}
 PAPERS = PRESHARED | {

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flightsw_ground.tables.writing import FORMULA_STARTS
-
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 NO_NUMBER = MISSING | {"-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "None", "none", "<NA>"}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 CELL_BREAK = "\x1f"  # ASCII's unit separator
 TIDY_DIGITS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 _NUMBER = r"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"

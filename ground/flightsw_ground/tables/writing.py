@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from flightsw.errors import InputError
-from flightsw_ground.tables.cells import is_number
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from flightsw_ground.tables.cells import FORMULA_STARTS, is_number
 
 
 def write_csv(target: Path | str | TextIO, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
