@@ -7,7 +7,7 @@ Its base class picks how it travels.
 from collections.abc import Callable, Coroutine
 from enum import IntEnum
 from functools import cache
-from inspect import iscoroutinefunction, signature
+from inspect import getmembers, iscoroutinefunction, isfunction, signature
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 from zlib import crc32
 
@@ -58,6 +58,14 @@ class Trigger(NamedTuple):
     where: "type[Node] | None" = None
     message: type[Message] | None = None
     period_option: str | None = None
+
+
+@cache
+def triggers_of(plugin_type: type) -> dict[str, Trigger]:
+    """A plugin's handlers, by name."""
+    return {
+        name: each.trigger for name, each in getmembers(plugin_type, isfunction) if hasattr(each, "trigger")
+    }
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, None]])

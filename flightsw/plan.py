@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from flightsw.units import NEVER_NS, SECOND_NS
 
 GROUND = "ground"
+_VIEWS_KEPT_NS = 300 * SECOND_NS
 
 WINDOW = np.dtype(
     [
@@ -69,6 +70,7 @@ class ContactPlan:
         self._ends_ns = windows["end_ns"][self._rows]
         self._first = np.searchsorted(owner[order], np.arange(len(self.names) + 1)).tolist()
         self._views: dict[str, _View] = {}
+        self._forget_ns = 0
 
     def contacts(self, node: str, after_ns: int = 0, before_ns: int = NEVER_NS) -> list[Contact]:
         """A node's contacts that end after one time and start no later than another, in order of start."""
@@ -90,6 +92,10 @@ class ContactPlan:
     def _view(self, node: str, at_ns: int) -> _View:
         view = self._views.get(node)
         if view is None or not view.since_ns <= at_ns < view.until_ns:
+            # Old views have mostly lapsed, and would otherwise pile up for every node ever routed through.
+            if at_ns > self._forget_ns:
+                self._views.clear()
+                self._forget_ns = at_ns + _VIEWS_KEPT_NS
             contacts, next_start_ns = self._select(node, at_ns, at_ns)
             until_ns = min([next_start_ns, *(contact.end_ns for contact in contacts)])
             view = self._views[node] = _View(at_ns, until_ns, {each.peer: each for each in contacts})

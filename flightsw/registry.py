@@ -8,7 +8,6 @@ import linecache
 import sys
 from collections.abc import Iterable
 from dataclasses import is_dataclass
-from inspect import getmembers, isfunction
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
@@ -19,6 +18,7 @@ import pluggy
 
 from flightsw import hookspecs
 from flightsw.errors import InputError
+from flightsw.messages import triggers_of
 
 CLASS_HOOKS = {**{kind: spec.hook for kind, spec in hookspecs.KINDS.items()}, "service": "services"}
 
@@ -87,7 +87,7 @@ class Registry:
         if name in self.classes[kind]:
             first = self.origins[self.classes[kind][name]]
             raise InputError(f"{first} and {origin} both offer a {kind} named {name!r}. Rename one of them.")
-        triggers = [member.trigger for _, member in getmembers(cls, isfunction) if hasattr(member, "trigger")]
+        triggers = triggers_of(cls).values()
         needed = [trigger.period_option for trigger in triggers if trigger.period_option]
         needed += hookspecs.KINDS[kind].members if kind in hookspecs.KINDS else ()
         if missing := [member for member in needed if not hasattr(cls, member)]:

@@ -1,14 +1,13 @@
 """Finds the handlers on a mission's plugins, and starts those that boot and timers trigger."""
 
 from collections.abc import Callable, Coroutine, Iterable
-from inspect import getmembers, isfunction
 from itertools import count
 from typing import Any
 from zlib import crc32
 
 from flightsw.executive.node import Node
 from flightsw.executive.post import Post, Recipient
-from flightsw.messages import ServiceMessage, Trigger, kind_of
+from flightsw.messages import ServiceMessage, kind_of, triggers_of
 from flightsw.units import NEVER_NS, to_ns
 
 
@@ -20,9 +19,8 @@ class _Tick(ServiceMessage):
 
 def install(node: Node, post: Post, plugins: Iterable[tuple[str, Any]]) -> None:
     for account, plugin in plugins:
-        for name, function in getmembers(type(plugin), isfunction):
-            trigger: Trigger | None = getattr(function, "trigger", None)
-            if trigger is None or not isinstance(node, trigger.where or Node):
+        for name, trigger in triggers_of(type(plugin)).items():
+            if not isinstance(node, trigger.where or Node):
                 continue
             handler = getattr(plugin, name)
             if trigger.message is not None:

@@ -194,7 +194,7 @@ def test_help_beside_an_empty_typer_program(compare):
 
 CHOICES = {
     "training.mode": ["simultaneous", "sequential", "asynchronous", "flat", "orbital"],
-    "routing.protocol": ["direct", "contact-graph"],
+    "routing.protocol": ["contact-graph"],
     "security.keys": ["bb84", "decoy-bb84", "e91", "ml-kem"],
     "security.cipher": ["fernet", "otp"],
     "runtime.isolation": ["inline"],

@@ -1,7 +1,7 @@
 """Passes beside Skyfield, and the contact plan of a tenth of Starlink beside that of the whole."""
 
-import os
 import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -44,6 +44,13 @@ def test_passes(benchmark, real_data, tmp_path, satellites, find):
     assert benchmark.pedantic(find, (path,), rounds=max(2, 250 // satellites))
 
 
+PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 @pytest.mark.benchmark(group="contact plan of Starlink, links between satellites included")
 @pytest.mark.parametrize("count", [720, "all"])
 def test_contact_plan(benchmark, real_data, count):
@@ -54,12 +61,11 @@ def test_contact_plan(benchmark, real_data, count):
         "constellation.count": count,
         "start": DEFAULT_START.isoformat(),
     }
-    with subprocess.Popen(
-        command("contacts", *as_arguments(overrides)), stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    benchmark.extra_info.update(contacts=found, command_peak_rss_mib=usage.ru_maxrss >> 10)
-    assert status == 0 and found > 10_000
+    # By way of a small process, since a child's peak starts at the size of its parent.
+    measure = [sys.executable, "-c", PEAK_KIB, *command("contacts", *as_arguments(overrides))]
+    peak_kib = int(subprocess.run(measure, capture_output=True, check=True).stdout)
+    benchmark.extra_info.update(contacts=found, command_peak_rss_mib=peak_kib >> 10)
+    assert found > 10_000
 
 
 @pytest.mark.benchmark(group="the default mission's sky")
