@@ -48,6 +48,8 @@ class Meter:
 
     def __init__(self) -> None:
         self.spent_ns: defaultdict[str, int] = defaultdict(int)
+        self.exhausted_in = ""
+        """The account that ran out of memory, since with none left the traceback may not say."""
         self._accounts: list[str] = []
         self._since_ns = 0
 
@@ -59,7 +61,9 @@ class Meter:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is MemoryError:
+            self.exhausted_in = self.exhausted_in or self._accounts[-1]
         self._charge()
         self._accounts.pop()
 

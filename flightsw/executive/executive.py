@@ -43,6 +43,7 @@ class Executive:
         self, mission: Mission, provision: Provision, records: Mapping[str, bytes], device: DeviceCall
     ) -> None:
         self._core = Core(mission, provision, Store(records), device)
+        self.meter = self._core.meter
         self._processor = Processor(self._core)
         self._node = (Ground if provision.name == GROUND else Satellite)(self._core, self._processor)
         self._post = self._node._post
@@ -80,7 +81,7 @@ class Executive:
     def stop(self) -> dict[str, int]:
         """End the handlers, and return the host CPU nanoseconds that each kind of plugin has cost."""
         self._post.scheduler.close()
-        return dict(self._core.meter.spent_ns)
+        return dict(self.meter.spent_ns)
 
     def _boot(self) -> None:
         core, post = self._core, self._post

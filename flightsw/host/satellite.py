@@ -9,7 +9,6 @@ import signal
 import socket
 import threading
 import traceback
-from collections.abc import Callable
 
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Executive
@@ -40,23 +39,30 @@ _THREAD_STACK_BYTES = limits.MIB
 _SIGNS_OF_NO_MEMORY = (os.strerror(errno.ENOMEM), "can't start new thread", "failed to map segment")
 
 
-def responder(mission: Mission, device: DeviceCall) -> Callable[[Request], Reply | None]:
-    """A function that answers a host's requests to one node."""
-    executive: Executive
+class Responder:
+    """Answers a host's requests to one node."""
 
-    def respond(request: Request) -> Reply | None:
-        nonlocal executive
-        if isinstance(request, Step):
-            return executive.step(request.now_ns, request.bursts)
-        if isinstance(request, Work):
-            executive.work()
-            return Worked()
+    def __init__(self, mission: Mission, device: DeviceCall) -> None:
+        self._mission = mission
+        self._device = device
+        self._executive: Executive | None = None
+
+    def __call__(self, request: Request) -> Reply | None:
         if isinstance(request, Boot):
-            executive = Executive(mission, request.provision, request.records, device)
+            self._executive = Executive(self._mission, request.provision, request.records, self._device)
             return None
-        return Stopped(executive.stop())
+        assert self._executive is not None
+        if isinstance(request, Step):
+            return self._executive.step(request.now_ns, request.bursts)
+        if isinstance(request, Work):
+            self._executive.work()
+            return Worked()
+        return Stopped(self._executive.stop())
 
-    return respond
+    def failure(self, error: BaseException) -> Failed:
+        if self._executive is not None and (account := self._executive.meter.exhausted_in):
+            error.add_note(f"Memory ran out in {account}")
+        return failure(error)
 
 
 def failure(error: BaseException) -> Failed:
@@ -80,7 +86,7 @@ def serve(mission: Mission, connection: socket.socket) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.stack_size(_THREAD_STACK_BYTES)
     limit = limits.MemoryLimit(mission.settings.budgets.memory_mib * limits.MIB)
-    respond, in_orbit = responder(mission, call_device), True
+    respond, in_orbit = Responder(mission, call_device), True
     try:
         while True:
             request = wire.receive()
@@ -96,4 +102,4 @@ def serve(mission: Mission, connection: socket.socket) -> None:
         pass
     except BaseException as error:
         reserve.close()
-        wire.send(failure(error))
+        wire.send(respond.failure(error))

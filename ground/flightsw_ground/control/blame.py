@@ -11,6 +11,7 @@ from flightsw.settings import Budgets
 
 _FRAME = re.compile(r'File "(.+)", line \d+,? in (\S+)')
 _BROKEN_CONTRACT = re.compile(r"^flightsw\.errors\.BrokenContract: (\w+)", re.MULTILINE)
+_EXHAUSTED = re.compile(r"^Memory ran out in (\w+)", re.MULTILINE)
 _FLIGHT_FOLDER = str(Path(flightsw.__file__).parent) + "/"
 
 
@@ -39,6 +40,11 @@ def blame(failed: Failed, origins: Mapping[str, str]) -> Culprit:
                 Culprit(failed.cause, origins[file], function),
                 not function.startswith("<"),
             )
+    exhausted = _EXHAUSTED.search(failed.traceback)
+    if culprit.plugin == "flightsw" and exhausted and (account := exhausted[1]) in origins:
+        return Culprit(
+            failed.cause, origins[account], "onboard_round_started" if account == "hooks" else account
+        )
     return culprit
 
 

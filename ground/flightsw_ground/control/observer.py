@@ -59,6 +59,8 @@ class Observer:
         self._origins = registry.files() | {
             kind: registry.origins[type(each)] for kind, each in mission.plugins
         }
+        hooks = registry.hook.onboard_round_started.get_hookimpls()
+        self._origins["hooks"] = " or ".join(each.plugin_name for each in hooks)
         self._on_round = on_round
         self._proven: set[Culprit] = set()
         self._round_starts_ns: dict[int, int] = {}

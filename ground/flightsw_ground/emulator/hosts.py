@@ -6,7 +6,7 @@ import msgspec
 
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.store import plain
-from flightsw.host.satellite import failure, responder
+from flightsw.host.satellite import Responder
 from flightsw.host.wire import Boot, Reply, Request, Stop
 from flightsw.mission import Mission
 
@@ -48,7 +48,7 @@ class InlineHost:
             except Exception as error:
                 raise _DeviceFailure(error) from None
 
-        self._respond = responder(mission, call)
+        self._respond = Responder(mission, call)
         self._respond(boot)
         self._request: Request = boot
 
@@ -62,7 +62,7 @@ class InlineHost:
         except _DeviceFailure as carried:
             raise carried.args[0] from None
         except (Exception, SystemExit) as error:
-            return failure(error)
+            return self._respond.failure(error)
         return reply
 
     def kill(self) -> int:
