@@ -19,7 +19,8 @@ class _Tick(ServiceMessage):
 
 def install(node: Node, post: Post, plugins: Iterable[tuple[str, Any]]) -> None:
     for account, plugin in plugins:
-        for name, trigger in triggers_of(type(plugin)).items():
+        plugin_type: type = type(plugin)
+        for name, trigger in triggers_of(plugin_type).items():
             if not isinstance(node, trigger.where or Node):
                 continue
             handler = getattr(plugin, name)

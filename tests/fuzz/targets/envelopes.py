@@ -19,6 +19,9 @@ class Pool:
     def look_up(self, spans):
         return bytes(index % 251 for index in range(spans[0].size))
 
+    def retire(self, spans):
+        pass
+
 
 CIPHERS = [kind() for kind in ciphers() if kind.name != "none"]
 
