@@ -84,10 +84,6 @@ class Cascade:
     def disclosed(self) -> int:
         return len(self._known) - 1
 
-    @property
-    def errors_found(self) -> int:
-        return len(self._errors)
-
     def corrected(self) -> Bits:
         bits = self._own.bits.copy()
         bits[self._errors] ^= 1
