@@ -20,7 +20,7 @@ _HEADER = Struct(">BI")
 _MARKER = 0
 _LIMIT_BYTES = 1 << 30
 _CHUNK_BYTES = 1 << 14
-_encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
+encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
 class Tagged(msgspec.Struct, array_like=True, tag=True):
@@ -86,7 +86,7 @@ class Wire(Generic[T]):
         self._buffer = bytearray()
 
     def send(self, message: object) -> None:
-        data = _encode(message)
+        data = encode(message)
         self.connection.sendall(_HEADER.pack(_MARKER, len(data)) + data)
 
     def receive(self) -> T:

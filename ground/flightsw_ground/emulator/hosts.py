@@ -5,12 +5,10 @@ from typing import Protocol
 import msgspec
 
 from flightsw.executive.core import DeviceCall
-from flightsw.executive.store import plain
 from flightsw.host.satellite import Responder
-from flightsw.host.wire import Boot, Reply, Request, Stop
+from flightsw.host.wire import Boot, Reply, Request, Stop, encode
 from flightsw.mission import Mission
 
-_encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 _decode = msgspec.msgpack.Decoder(Reply).decode
 
 
@@ -58,7 +56,7 @@ class InlineHost:
     def receive(self, cpu_budget_s: float) -> Reply:
         try:
             # Through the wire's encoding, so that what works inline also works in a process.
-            reply: Reply = _decode(_encode(self._respond(self._request)))
+            reply: Reply = _decode(encode(self._respond(self._request)))
         except _DeviceFailure as carried:
             raise carried.args[0] from None
         except (Exception, SystemExit) as error:
