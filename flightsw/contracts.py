@@ -37,10 +37,12 @@ class Plugin(ABC):
 
 
 class OptionalPlugin(Plugin):
-    """One that no key picks: all that are enabled fly. Its options are a table named after it."""
+    """One that no key picks: all that are enabled fly."""
 
+    table: ClassVar[str] = ""
+    """The scenario table of its options, which plugins may share. Left out, its name."""
     enabled: bool = True
-    """Declare it as `option(False, ...)` to fly only when a scenario sets `NAME.enabled`."""
+    """Declare it as `option(False, ...)` for `NAME.enabled`, or as a property of its other options."""
 
 
 class Service(OptionalPlugin):

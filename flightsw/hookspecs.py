@@ -6,7 +6,7 @@ options, set in the same scenario table. It keeps no state on itself, and import
 # mypy: disable-error-code="empty-body"
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
 
@@ -56,6 +56,12 @@ KINDS = {
 OPTIONAL_KINDS = {"service": Kind("services", Service), "step": Kind("update_steps", UpdateStep)}
 """No key picks these: all that are enabled fly."""
 ALL_KINDS = KINDS | OPTIONAL_KINDS
+
+
+def table_of(plugin: Any) -> str:
+    """The scenario table that holds the options of a plugin, or of its class."""
+    kind: str = plugin.plugin_kind
+    return KINDS[kind].table if kind in KINDS else plugin.table or plugin.name
 
 
 @hookspec

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from flightsw import InputError
-from flightsw.hookspecs import ALL_KINDS, KINDS
+from flightsw.hookspecs import ALL_KINDS, KINDS, table_of
 from flightsw_ground.authoring.reference.docstrings import summary_of
 from flightsw_ground.scenario.defaults import picker
 from flightsw_ground.scenario.plugins import find_plugins
@@ -35,7 +35,7 @@ def choice(kind: str, cls: type[Any]) -> dict[str, Any]:
     """The setting that makes a plugin fly, if it has one."""
     if kind in KINDS:
         return {picker(kind): cls.name}
-    return {f"{cls.name}.enabled": True for field in option_fields(cls) if field.name == "enabled"}
+    return {f"{table_of(cls)}.enabled": True for field in option_fields(cls) if field.name == "enabled"}
 
 
 def list_plugins(plugins: Iterable[object] = ()) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flightsw import InputError
-from flightsw.hookspecs import KINDS
+from flightsw.hookspecs import table_of
 from flightsw.options import named_file
 from flightsw.plugin_source import PluginSource
 from flightsw.registry import Registry
@@ -21,8 +21,7 @@ _SOURCE_SUFFIXES = (".py", ".c", ".h")
 def input_paths(setup: Setup) -> dict[str, Path]:
     """The path in each setting that names a file or a folder, by key. Plugins' options are included."""
     tables: list[tuple[str, Any]] = [("", setup.scenario)]
-    tables += [(f"{KINDS[plugin.plugin_kind].table}.", plugin) for plugin in setup.chosen]
-    tables += [(f"{plugin.name}.", plugin) for plugin in setup.optional]
+    tables += [(f"{table_of(plugin)}.", plugin) for plugin in (*setup.chosen, *setup.optional)]
     paths = dict(found for prefix, table in tables for found in _paths(table, prefix))
     for group in setup.scenario.groups:
         prefix = f"groups.{group.name}."

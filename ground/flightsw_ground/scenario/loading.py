@@ -13,7 +13,7 @@ from typing import Any
 import tomli_w
 
 from flightsw import InputError
-from flightsw.hookspecs import KINDS, OPTIONAL_KINDS
+from flightsw.hookspecs import KINDS, OPTIONAL_KINDS, table_of
 from flightsw.registry import Registry
 from flightsw_ground.data.formats.in_memory import as_source
 from flightsw_ground.scenario.defaults import Chosen, inherited, picker, suggested_rate, suggested_settings
@@ -82,7 +82,10 @@ class Setup:
                 del holder[key]
         if self.isl_keys:
             table["security"] |= as_table(self.isl_keys)
-        return table | {each.name: options for each in self.optional if (options := as_table(each))}
+        for plugin in self.optional:
+            if options := as_table(plugin):
+                table.setdefault(table_of(plugin), {}).update(options)
+        return table
 
     def by_key(self) -> dict[str, Any]:
         """Every setting by its dotted key. A group's hardware is there whether it is its own or not."""
@@ -139,7 +142,7 @@ def load(scenario: Source = "default", *overrides: Source, plugins: Iterable[obj
     return Setup(
         replace(checked, start=start, groups=groups),
         {kind: build(cls, f"{KINDS[kind].table}.", settings) for kind, cls in chosen.items()},
-        [build(cls, f"{cls.name}.", settings) for cls in optional_classes(registry)],
+        [build(cls, f"{table_of(cls)}.", settings) for cls in optional_classes(registry)],
         registry,
         isl_keys and build(isl_keys, "security.", settings),
         tuple(notes),
@@ -238,13 +241,13 @@ def _picked_in(layer: dict[str, Setting], registry: Registry) -> Chosen:
 
 def _known_keys(chosen: Chosen, registry: Registry) -> list[str]:
     for cls in optional_classes(registry):
-        if cls.name in (field.name for field in fields(Scenario)) and any(keys(cls)):
+        if table_of(cls) in (field.name for field in fields(Scenario)) and any(keys(cls)):
             raise InputError(
                 f"The {cls.plugin_kind} {cls.name!r} has the name of a table of settings. Rename it."
             )
     known = [*keys(Scenario)]
     known += [key for kind, cls in chosen.items() for key in _options(kind, cls)]
-    known += [key for cls in optional_classes(registry) for key in keys(cls, f"{cls.name}.")]
+    known += [key for cls in optional_classes(registry) for key in keys(cls, f"{table_of(cls)}.")]
     if shared := [key for key, count in Counter(known).items() if count > 1]:
         names = [
             f"the {kind} {cls.name!r}" for kind, cls in chosen.items() if shared[0] in _options(kind, cls)

@@ -6,7 +6,7 @@ from dataclasses import Field, dataclass, is_dataclass
 from typing import Any, get_args
 
 from flightsw import InputError
-from flightsw.hookspecs import KINDS
+from flightsw.hookspecs import table_of
 from flightsw_ground.scenario.groups import hardware_keys
 from flightsw_ground.scenario.loading import Setup
 from flightsw_ground.scenario.validation import hints, option_fields
@@ -57,8 +57,8 @@ def _is_in_decibels(key: str) -> bool:
 
 def _numeric_options(setup: Setup) -> dict[str, _Option]:
     hardware = set(hardware_keys())
-    tables = [("", setup.scenario), *((f"{plugin.name}.", plugin) for plugin in setup.optional)]
-    tables += [(f"{KINDS[kind].table}.", plugin) for kind, plugin in setup.plugins.items()]
+    plugins = (*setup.optional, *setup.plugins.values())
+    tables = [("", setup.scenario), *((f"{table_of(plugin)}.", plugin) for plugin in plugins)]
     options = {key: option for prefix, table in tables for key, option in _options_of(table, prefix).items()}
     return options | {
         f"groups.{name}.{key}": option

@@ -6,7 +6,7 @@ from dataclasses import MISSING, Field, dataclass, is_dataclass
 from datetime import datetime
 from typing import Any
 
-from flightsw.hookspecs import KINDS
+from flightsw.hookspecs import KINDS, table_of
 from flightsw.registry import Registry
 from flightsw_ground.authoring.reference.docstrings import summary_of
 from flightsw_ground.scenario.loading import optional_classes
@@ -63,8 +63,8 @@ def outline(registry: Registry) -> list[ScenarioSection]:
         for kind, spec in KINDS.items():
             for name, cls in sorted(registry.classes[kind].items()) if section.table == spec.table else ():
                 sections += _sections(registry, cls, section.path, None, "", plugin=(spec.key, name))
-    for cls in sorted(filter(option_fields, optional_classes(registry)), key=lambda each: each.name):
-        sections += _sections(registry, cls, (cls.name,), None, "")
+    for cls in sorted(filter(option_fields, optional_classes(registry)), key=table_of):
+        sections += _sections(registry, cls, (table_of(cls),), None, "")
     rank = {table: place - len(_FIRST) for place, table in enumerate(_FIRST)}
     return sorted(sections, key=lambda section: rank.get("".join(section.path[:1]), 0))
 
