@@ -1,4 +1,6 @@
-"""Figures that are derived from timings, such as a cost per round, are printed after the tables."""
+"""After the tables come the figures, each beside its target. A miss is printed, and fails no test."""
+
+import math
 
 import pytest
 
@@ -6,19 +8,31 @@ _LINES = pytest.StashKey[list]()
 
 
 @pytest.fixture
-def compare(request):
-    """Record two figures that were measured side by side, with their ratio."""
+def record(request):
+    """Record one figure, or two that were measured side by side.
 
-    def record(title, unit, **figures):
-        (first, a), (second, b) = figures.items()
-        line = f"{title}: {first} {a:,.3f} {unit}, {second} {b:,.3f} {unit}; ratio {b / a:,.2f}"
-        request.config.stash.setdefault(_LINES, []).append(line)
+    `at_least` or `at_most` is the target: for the figure, or for the second figure divided by the first.
+    """
 
-    return record
+    def add(title, unit, *, at_least=-math.inf, at_most=math.inf, **figures):
+        first, *others = figures.values()
+        line = f"{title}: " + ", ".join(f"{name} {value:,.3f} {unit}" for name, value in figures.items())
+        judged, outcome = first, ""
+        if others:
+            (second,) = others
+            judged = second / first
+            line += f"; ratio {judged:,.2f}"
+        for words, bound in (("at least", at_least), ("at most", at_most)):
+            if math.isfinite(bound):
+                outcome = "met" if at_least <= judged <= at_most else "MISSED"
+                line += f"; target {words} {bound:,.4g}"
+        request.config.stash.setdefault(_LINES, []).append(f"{outcome:7}{line}")
+
+    return add
 
 
 def pytest_terminal_summary(terminalreporter, config):
     if lines := config.stash.get(_LINES, []):
-        terminalreporter.section("derived figures")
+        terminalreporter.section("figures and targets")
         for line in lines:
             terminalreporter.write_line(line)

@@ -4,21 +4,19 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 
 import flightsw_ground
+from benchmark_support import PRESHARED, alternating, mission, wall_s, wall_s_and_peak_pss_gib
 from flightsw_ground import Run
 from flightsw_ground.data.tables import write_csv
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.scenario.preparation import prepare_flight
-from support import as_arguments, command, write_plugin
+from support import write_plugin
 
-PRESHARED = {"security.keys": "preshared"}
 PAPERS = PRESHARED | {
     "model.circuit": "zz-real-amplitudes",
     "training.optimizer": "cobyla",
@@ -45,25 +43,12 @@ NO_TRAINING = """
 """
 
 
-def timed(arguments, repeats=1, **options):
-    times_s = []
-    for _ in range(repeats):
-        started_s = time.perf_counter()
-        subprocess.run(arguments, check=True, capture_output=True, **options)
-        times_s.append(time.perf_counter() - started_s)
-    return min(times_s)
-
-
-def mission(folder, settings):
-    return command("run", *as_arguments(settings), "--out", folder, "--overwrite")
-
-
-def test_a_whole_mission_beside_a_loop_of_vqc_fits(tmp_path, compare):
+def test_a_whole_mission_beside_a_loop_of_vqc_fits(tmp_path, record):
     from qiskit.circuit.library import real_amplitudes, zz_feature_map
     from qiskit_machine_learning.algorithms import VQC
     from qiskit_machine_learning.optimizers import COBYLA
 
-    ours_s = timed(mission(tmp_path, PAPERS))
+    ours_s = wall_s(mission(tmp_path, PAPERS))
     dataset, fits_s = prepare_flight(load("default", PAPERS)).dataset, []
     for shard in list(dataset.shards.values())[:3]:
         model = VQC(
@@ -77,12 +62,12 @@ def test_a_whole_mission_beside_a_loop_of_vqc_fits(tmp_path, compare):
         model.fit(shard.train.features, np.eye(6)[shard.train.labels])
         fits_s.append(time.perf_counter() - started_s)
     fits = Run(tmp_path).summary["updates_trained"]
-    compare(f"{fits} fits (the peer's extrapolated from 3)", "s", flightsw=ours_s, vqc=fits * np.mean(fits_s))
+    record(f"{fits} fits (the peer's extrapolated from 3)", "s", flightsw=ours_s, vqc=fits * np.mean(fits_s))
 
 
 @pytest.mark.skipif(not FLOWER_PYTHON.exists(), reason="`make bench` installs Flower")
 @pytest.mark.parametrize(("satellites", "rounds"), [(50, 21), (500, 6)])
-def test_overhead_beside_flower(tmp_path, compare, satellites, rounds):
+def test_overhead_beside_flower(tmp_path, record, satellites, rounds):
     settings = PRESHARED | {
         "constellation.count": satellites,
         "training.rounds": rounds,
@@ -116,32 +101,17 @@ def test_overhead_beside_flower(tmp_path, compare, satellites, rounds):
     )
     assert done.returncode == 0, done.stderr
     flower_s = float(done.stdout.split()[-1])
-    compare(f"Per client and round, at {satellites}", "ms", flightsw=1e3 * ours_s, flower=1e3 * flower_s)
+    record(f"Per client and round, at {satellites}", "ms", flightsw=1e3 * ours_s, flower=1e3 * flower_s)
 
 
-def wall_s_and_peak_pss_gib(arguments):
-    peak_bytes, started_s = 0, time.perf_counter()
-    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while True:
-            try:
-                assert process.wait(10) == 0
-                return time.perf_counter() - started_s, peak_bytes / 2**30
-            except psutil.TimeoutExpired:
-                total = 0
-                for member in [process, *process.children(recursive=True)]:
-                    with suppress(psutil.Error):
-                        total += member.memory_full_info().pss
-                peak_bytes = max(peak_bytes, total)
-
-
-def test_a_thousand_satellites_beside_a_hundred(tmp_path, compare, real_data):
+def test_a_thousand_satellites_beside_a_hundred(tmp_path, record, real_data):
     settings = PRESHARED | {"data.source": real_data / "eurosat-rgb.zip"}
     small, large = (
         wall_s_and_peak_pss_gib(mission(tmp_path / str(count), settings | {"constellation.count": count}))
         for count in (100, 1000)
     )
-    compare("EuroSAT for six hours", "s", hundred=small[0], thousand=large[0])
-    compare("Peak PSS of 1,000 satellites", "GiB", target=8, measured=large[1])
+    record("EuroSAT for six hours", "s", hundred=small[0], thousand=large[0])
+    record("Peak PSS of 1,000 satellites", "GiB", target=8, measured=large[1])
 
 
 def table(path, rows):
@@ -168,28 +138,29 @@ GROWTH = {
 
 
 @pytest.mark.parametrize("what", GROWTH)
-def test_ten_times_as_much(tmp_path, compare, what):
+def test_ten_times_as_much(tmp_path, record, what):
     times_s, peaks_mib = [], []
     for times in (1, 10):
-        times_s.append(timed(mission(tmp_path / "run", PRESHARED | GROWTH[what](tmp_path, times))))
+        times_s.append(wall_s(mission(tmp_path / "run", PRESHARED | GROWTH[what](tmp_path, times))))
         peaks_mib.append(Run(tmp_path / "run").summary["peak_rss_mib"])
-    compare(f"Time for ten times the {what}", "s", once=times_s[0], tenfold=times_s[1])
-    compare(f"Memory on board for ten times the {what}", "MiB", once=peaks_mib[0], tenfold=peaks_mib[1])
+    record(f"Time for ten times the {what}", "s", once=times_s[0], tenfold=times_s[1])
+    record(f"Memory on board for ten times the {what}", "MiB", once=peaks_mib[0], tenfold=peaks_mib[1])
 
 
-def test_two_cores_beside_one(tmp_path, compare):
+def test_two_cores_beside_one(tmp_path, record):
     arguments = mission(tmp_path, PRESHARED | {"training.steps": 3000, "training.rounds": 4})
     cores = sorted(os.sched_getaffinity(0))
     two_s, one_s = (
-        timed(arguments, preexec_fn=lambda n=n: os.sched_setaffinity(0, cores[:n])) for n in (2, 1)
+        wall_s(arguments, preexec_fn=lambda n=n: os.sched_setaffinity(0, cores[:n])) for n in (2, 1)
     )
-    compare("Where training dominates", "s", two_cores=two_s, one_core=one_s)
+    record("Where training dominates", "s", two_cores=two_s, one_core=one_s)
 
 
-def test_help_beside_an_empty_typer_program(compare):
+def test_help_beside_an_empty_typer_program(record):
     empty = [sys.executable, "-c", "import typer; typer.run(lambda: None)", "--help"]
     ours = [Path(sys.executable).with_name("flightsw"), "--help"]
-    compare("--help", "ms", typer=1e3 * timed(empty, 20), flightsw=1e3 * timed(ours, 20))
+    times_ms = alternating(15, typer=lambda: 1e3 * wall_s(empty), flightsw=lambda: 1e3 * wall_s(ours))
+    record("--help", "ms", at_most=1.3, **times_ms)
 
 
 CHOICES = {
@@ -207,4 +178,4 @@ CHOICES = {
 )
 def test_the_default_mission_with_one_change(tmp_path, benchmark, key, value):
     benchmark.group = "The default mission on pre-shared keys, with one change"
-    benchmark.pedantic(timed, [mission(tmp_path, PRESHARED | {key: value})])
+    benchmark.pedantic(wall_s, [mission(tmp_path, PRESHARED | {key: value})])

@@ -37,7 +37,7 @@ def cpu_s(work):
     return work(), time.process_time() - started_s
 
 
-def test_what_the_model_adds_to_the_default_mission(tmp_path, monkeypatch, compare):
+def test_what_the_model_adds_to_the_default_mission(tmp_path, monkeypatch, record):
     def fly():
         return flightsw_ground.run("default", {"runtime.isolation": "inline"}, out=tmp_path, overwrite=True)
 
@@ -48,7 +48,7 @@ def test_what_the_model_adds_to_the_default_mission(tmp_path, monkeypatch, compa
         times_s[fleet].append(spent_s)
         events.append(run.event_counts)
     without_s, with_s = map(min, times_s.values())
-    compare("The default mission, inline", "CPU s", without_spacecraft=without_s, with_them=with_s)
+    record("The default mission, inline", "CPU s", without_spacecraft=without_s, with_them=with_s)
     assert events[0] == events[1]
     assert with_s <= 1.1 * without_s
 
@@ -102,10 +102,10 @@ def fly_basilisk():
     return [battery.batPowerOutMsg.read().storageLevel / 3600 for battery in parts[2::3]]
 
 
-def test_a_satellite_day_beside_basilisk(compare):
+def test_a_satellite_day_beside_basilisk(record):
     pytest.importorskip("Basilisk.utilities.SimulationBaseClass", reason="needs Basilisk: pip install bsk")
     (ours_wh, ours_s), (theirs_wh, theirs_s) = cpu_s(fly_ours), cpu_s(fly_basilisk)
-    compare(
+    record(
         "A satellite-day", "CPU ms", flightsw=1e3 * ours_s / SATELLITES, Basilisk=1e3 * theirs_s / SATELLITES
     )
     assert min(ours_wh + theirs_wh) > 0

@@ -1,0 +1,45 @@
+"""Times commands for the benchmarks."""
+
+import statistics
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+from support import as_arguments, command
+
+PRESHARED = {"security.keys": "preshared"}
+
+
+def mission(folder, settings):
+    """The command that flies the default mission with these settings."""
+    return command("run", *as_arguments(settings), "--out", folder, "--overwrite")
+
+
+def wall_s(arguments, **options):
+    started_s = time.perf_counter()
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - started_s
+
+
+def alternating(runs=3, **measures):
+    """The median of what each function returns. They take turns, so a change in load falls on all alike."""
+    turns = [{name: measure() for name, measure in measures.items()} for _ in range(runs)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in measures}
+
+
+def wall_s_and_peak_pss_gib(arguments):
+    peak_bytes, started_s = 0, time.perf_counter()
+    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while True:
+            try:
+                assert process.wait(10) == 0
+                return time.perf_counter() - started_s, peak_bytes / 2**30
+            except psutil.TimeoutExpired:
+                total = 0
+                for member in [process, *process.children(recursive=True)]:
+                    with suppress(psutil.Error):
+                        total += member.memory_full_info().pss
+                peak_bytes = max(peak_bytes, total)
