@@ -1,6 +1,6 @@
 """The steps that an update passes through, between its training and the codec."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -39,6 +39,14 @@ class UpdateStep(OptionalPlugin):
     gives: ClassVar[Form] = Form("model")
     """The last step must give floats."""
 
+    @property
+    def guards_rows(self) -> bool:
+        """Whether all that a satellite sends of its rows must pass through this step.
+
+        If so, no plugin may read the rows on board, and the step is also given updates that are not finite.
+        """
+        return False
+
     def apply(self, satellite: "Satellite", values: Floats, round_number: int) -> Floats:
         """The values to pass on, of the same shape."""
         return values
@@ -64,6 +72,9 @@ def in_order(steps: Sequence[UpdateStep]) -> list[UpdateStep]:
 
 
 def apply_steps(satellite: "Satellite", values: Floats, base: Floats, round_number: int) -> Floats:
+    # An update that has diverged is dropped, unless a guard must hide that its rows made it diverge.
+    if not np.isfinite(values).all() and not guard_among(satellite.mission.steps):
+        return values
     content, shape = "model", values.shape
     for step in _that_apply(satellite.mission.steps):
         if content != step.takes.content:
@@ -76,6 +87,20 @@ def apply_steps(satellite: "Satellite", values: Floats, base: Floats, round_numb
                 )
         content = step.gives.content
     return base + values if content == "difference" else values
+
+
+def guard_among(steps: Iterable[UpdateStep]) -> UpdateStep | None:
+    """The step that `guards_rows`, if there is one."""
+    return next((step for step in steps if step.guards_rows), None)
+
+
+def refuse_if_guarded(steps: Iterable[UpdateStep], use: str) -> None:
+    """What a plugin learns of the rows in any other way, it could send round the guard."""
+    if guard := guard_among(steps):
+        raise PermissionError(
+            f"It {use}, which [{guard.table or guard.name}] forbids: all that a satellite sends of its rows "
+            f"must pass through the step {guard.name!r}. Fly one without the other"
+        )
 
 
 def _that_apply(steps: Sequence[UpdateStep]) -> list[UpdateStep]:
