@@ -5,13 +5,35 @@ are defaults. A plugin need not subclass its contract: it is given those default
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+
+from flightsw.declarations import Event
 
 if TYPE_CHECKING:
     from flightsw.learning.nodes import Node
     from flightsw.link.pools import KeyPool
     from flightsw.mission import Mission
+
+E = TypeVar("E", bound=Event)
+
+
+class Recorded(Protocol):
+    """The events that one plugin has declared and emitted so far."""
+
+    def by_node(self, event_type: type[E]) -> Mapping[str, Sequence[E]]:
+        """Those of a type, in order, by the name of each node that has emitted one."""
+
+
+class Figures(NamedTuple):
+    """What a plugin adds to a run's results. Values are numbers, text or None."""
+
+    summary: Mapping[str, Any] = {}
+    """For `summary.json`, by name."""
+    satellites: Mapping[str, Mapping[str, Any]] = {}
+    """For `satellites.csv`, by column and then by satellite."""
+    facts: Mapping[str, str] = {}
+    """For the terminal and the report: a line of text, by a label of a word or two."""
 
 
 class Plugin(ABC):
@@ -35,6 +57,10 @@ class Plugin(ABC):
         """On the ground, before launch: itself, or a copy with options filled in; or `InputError`."""
         return self
 
+    def figures(self, mission: "Mission", recorded: Recorded) -> Figures:
+        """On the ground, whenever the summary is written: before launch, after each round, and at the end."""
+        return Figures()
+
 
 class OptionalPlugin(Plugin):
     """One that no key picks: all that are enabled fly."""
@@ -43,6 +69,8 @@ class OptionalPlugin(Plugin):
     """The scenario table of its options, which plugins may share. Left out, its name."""
     enabled: bool = True
     """Declare it as `option(False, ...)` for `NAME.enabled`, or as a property of its other options."""
+    example_options: ClassVar[Mapping[str, Any]] = {}
+    """Where `enabled` is a property: options that make it true, for the conformance suite to fly it with."""
 
 
 class Service(OptionalPlugin):

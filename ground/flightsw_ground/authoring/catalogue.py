@@ -32,10 +32,11 @@ def kind_named(word: str) -> str:
 
 
 def choice(kind: str, cls: type[Any]) -> dict[str, Any]:
-    """The setting that makes a plugin fly, if it has one."""
+    """The settings that make a plugin fly, if it has any."""
     if kind in KINDS:
         return {picker(kind): cls.name}
-    return {f"{table_of(cls)}.enabled": True for field in option_fields(cls) if field.name == "enabled"}
+    enabling = {field.name: True for field in option_fields(cls) if field.name == "enabled"}
+    return {f"{table_of(cls)}.{name}": value for name, value in {**enabling, **cls.example_options}.items()}
 
 
 def list_plugins(plugins: Iterable[object] = ()) -> list[dict[str, Any]]:
@@ -48,10 +49,7 @@ def list_plugins(plugins: Iterable[object] = ()) -> list[dict[str, Any]]:
             "origin": registry.origins[f"{kind} {name}"],
             "built_in": registry.origins[f"{kind} {name}"].partition(".")[0] in _OWN_PACKAGES,
             "summary": summary_of(cls),
-            "options": {
-                f"{KINDS[kind].table if kind in KINDS else name}.{field.name}": field.default
-                for field in option_fields(cls)
-            },
+            "options": {f"{table_of(cls)}.{field.name}": field.default for field in option_fields(cls)},
         }
         for kind, classes in registry.classes.items()
         for name, cls in sorted(classes.items())
