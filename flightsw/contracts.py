@@ -134,6 +134,14 @@ class Router(Plugin):
         It is asked again whenever this node's contacts change, until the message has left.
         """
 
+    def settled_until_ns(self, node: "Node", parcel: Parcel) -> int:
+        """When `next_hop` has just made a message wait: until when it would give the same answer.
+
+        It is not asked meanwhile, unless a link is paused or resumes. That spares a node with thousands of
+        waiting messages from reviewing them all at every contact. The default, 0, promises nothing.
+        """
+        return 0
+
 
 class KeySource(Plugin):
     """Fills the key pools of links."""
