@@ -21,6 +21,7 @@ from flightsw_ground.results.account.closing import close_account
 from flightsw_ground.results.account.records import STILL_HELD, AccountDocument, Loss, Stall
 from flightsw_ground.results.declared import OWN_EVENTS, TRACES, Declared
 from flightsw_ground.results.faults import Culprit, describe
+from flightsw_ground.results.plugin_figures import PluginFigures
 from flightsw_ground.results.rounds import Rounds
 from flightsw_ground.results.stations import StationUsage
 from flightsw_ground.results.updates import UpdateFates
@@ -48,6 +49,7 @@ class Observer:
         self.now_ns = 0
         self.stop_reason: str | None = None
         self.declared = Declared(mission.plugins)
+        self.plugin_figures = PluginFigures(mission, self.declared)
         self.updates = UpdateFates()
         self.stations = StationUsage(flight)
         self.usage = Usage(len(mission.plan.names), self.declared, self.stations)
@@ -85,6 +87,7 @@ class Observer:
         owner, name, fields = emitted.owner, emitted.name, emitted.fields
         if owner != FLIGHTSW:
             self._record(index, self.declared.event_name(owner, name), {"plugin": owner, **fields})
+            self.plugin_figures.hear(self._names[index], emitted)
             return
         if name in TRACES:
             self._trace(index, msgspec.convert(fields, TRACES[name]))
