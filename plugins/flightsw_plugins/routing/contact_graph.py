@@ -33,6 +33,10 @@ class EarliestArrival(Router):
                 return journey.contacts[0].peer
         return None
 
+    def settled_until_ns(self, node: Node, parcel: Parcel) -> int:
+        first: Contact | None = node.memory.get("waiting", {}).get(parcel.id)
+        return first.start_ns if first and (node.name, first.peer) not in parcel.avoid else 0
+
 
 @dataclass(frozen=True)
 class ContactGraph(EarliestArrival):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flightsw import GROUND, Cluster, Node, Parcel, Router
+from flightsw import GROUND, NEVER_NS, Cluster, Node, Parcel, Router
 
 
 @dataclass(frozen=True)
@@ -24,3 +24,9 @@ class Direct(Router):
     def next_hop(self, node: Node, parcel: Parcel) -> str | None:
         usable = parcel.destination in node.plan.open(node.name, node.now_ns)
         return parcel.destination if usable and (node.name, parcel.destination) not in parcel.avoid else None
+
+    def settled_until_ns(self, node: Node, parcel: Parcel) -> int:
+        # A satellite has far fewer contacts to look through than the ground.
+        ends = (parcel.destination, GROUND) if node.name == GROUND else (node.name, parcel.destination)
+        contact = node.plan.next_contact(*ends, node.now_ns)
+        return contact.start_ns if contact else NEVER_NS
