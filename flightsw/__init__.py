@@ -16,6 +16,7 @@ from flightsw.declarations import (
     name_of as name_of,
 )
 from flightsw.errors import InputError as InputError, NoKey as NoKey, QpuError as QpuError, Refused as Refused
+from flightsw.executive.images import Image as Image, Images as Images, Versions as Versions
 from flightsw.executive.jobs import JobCutShort as JobCutShort
 from flightsw.executive.messages import (
     Command as Command,

@@ -4,7 +4,10 @@ The `Manifest` is the same for all and holds nothing private, so it is loaded on
 satellites are forked.
 """
 
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from copy import copy
+from hashlib import sha256
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
@@ -56,6 +59,10 @@ class Manifest(msgspec.Struct, frozen=True):
     sources: tuple[PluginSource, ...]
     choices: tuple[Choice, ...]
     samples: dict[str, int] = {}
+    upload_key: bytes = b""
+    """The public key that uploads are signed under. Without one, no satellite runs any."""
+    awaiting_uploads: tuple[str, ...] = ()
+    """The satellites that the scenario's uploads are for, so that a seat can refuse before launch."""
 
 
 class Mission(Software):
@@ -74,13 +81,32 @@ class Mission(Software):
         self.plan = ContactPlan(manifest.satellites, windows, manifest.places, manifest.orbits)
         self.samples = manifest.samples
         """How many rows each satellite trains on, by name."""
+        self.upload_key = manifest.upload_key
+        """The public key that uploads are signed under; empty if it takes none."""
         self.round_hooks = registry.round_hooks
+        self.origins = registry.origins
+        """The module or the file that each plugin was launched from, by its label."""
         self.notes: list[str] = []
         """What `prepare` methods want the user to know."""
-        self.plugins = [
+        self.design = decode_as(manifest.design, ModelDesign)
+        self.initial_model = Model(self.design.initial_parameters)
+        """The `Model` that every node is launched with."""
+        plugins = [
             msgspec.msgpack.decode(each.options, type=registry.classes[each.kind][each.name])
             for each in manifest.choices
         ]
+        self._take(plugins, None)
+
+    def with_plugins(self, plugins: Sequence[Any], round_hooks: dict[str, Callable[..., object]]) -> Self:
+        """A copy that flies others in their places, as a satellite does after an upload."""
+        mission = copy(self)
+        mission.round_hooks = round_hooks
+        keeps_learner = any(each is self.learner for each in plugins)
+        mission._take(plugins, self.architecture if keeps_learner else None)  # noqa: SLF001
+        return mission
+
+    def _take(self, plugins: Sequence[Any], architecture: Architecture | None) -> None:
+        self.plugins = plugins
         self.chosen: dict[str, Any] = {plugin.plugin_kind: plugin for plugin in self.plugins}
         """The plugin of each kind that a key picks. Most are attributes too, such as `mode`."""
         self.mode: TrainingMode = self.chosen["mode"]
@@ -95,11 +121,8 @@ class Mission(Software):
         self.learner: Learner = self.chosen["learner"]
         self.services = [each for each in self.plugins if isinstance(each, Service)]
         self.steps = in_order([each for each in self.plugins if isinstance(each, UpdateStep)])
-        self.design = decode_as(manifest.design, ModelDesign)
-        self.architecture: Architecture = self.learner.architecture(self.design)
+        self.architecture: Architecture = architecture or self.learner.architecture(self.design)
         """The `Architecture` of the model."""
-        self.initial_model = Model(self.design.initial_parameters)
-        """The `Model` that every node is launched with."""
         self.wrapped_codec = self.codec
         for step in self.steps:
             self.wrapped_codec = step.wrap_codec(self.wrapped_codec, self)
@@ -108,6 +131,18 @@ class Mission(Software):
         """A generous size for a message that holds one model, for planning."""
         self.piece_bytes: int = piece_bytes(self.model_bytes)
         """That of the pieces in which it crosses links, over several contacts if it must."""
+
+    @property
+    def mission_id(self) -> bytes:
+        """A digest of its seed, start, satellites and key, which every upload's signature covers."""
+        identity = (
+            "flightsw upload",
+            self.seed,
+            str(self.start_unix_ns),
+            self.plan.satellites,
+            self.upload_key,
+        )
+        return sha256(msgspec.msgpack.encode(identity)).digest()
 
     @property
     def backend(self) -> Backend:

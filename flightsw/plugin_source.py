@@ -19,6 +19,8 @@ class PluginSource(msgspec.Struct, frozen=True):
     """An entry point's value, or a file's path."""
     text: str | None = None
     """The file's."""
+    node: str = ""
+    """The one node that loads it, if it is an upload. Several may share a process, and each has a module."""
 
     def load(self) -> object:
         """Run the text as a new module, or import what `origin` names."""
@@ -26,7 +28,7 @@ class PluginSource(msgspec.Struct, frozen=True):
             # Without a colon, `resolve_name` would hide the module's own ImportError.
             return resolve_name(self.origin if ":" in self.origin else f"{self.origin}:")
         # Named by content, so that every process agrees on it and two runs with other files never clash.
-        name = f"flightsw_file_{crc32(self.text.encode()):08x}"
+        name = f"flightsw_file_{crc32((self.node + self.text).encode()):08x}"
         linecache.cache[self.origin] = (len(self.text), None, self.text.splitlines(True), self.origin)
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = self.origin

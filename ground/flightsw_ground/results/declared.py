@@ -12,7 +12,7 @@ from typing import Any
 from flightsw import Event, Metric
 from flightsw.contracts import Plugin
 from flightsw.declarations import FLIGHTSW, name_of
-from flightsw.executive import events as executive, tracing as message_tracing
+from flightsw.executive import events as executive, images, tracing as message_tracing
 from flightsw.learning import events as learning, tracing as training_tracing
 from flightsw.link import events as link
 from flightsw.quantum import events as quantum
@@ -31,7 +31,7 @@ def _events_among(values: list[Any]) -> dict[str, type[Event]]:
     }
 
 
-_OWN = _defined_in(learning, link, executive, quantum)
+_OWN = _defined_in(learning, link, executive, images, quantum)
 OWN_EVENTS = _events_among(_OWN)
 TRACES = _events_among(_defined_in(message_tracing, training_tracing))
 """The events that only feed the account."""
