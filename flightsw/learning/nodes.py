@@ -18,6 +18,7 @@ from flightsw.learning import events
 from flightsw.learning.aggregation import merge
 from flightsw.learning.learner import Rows, Score
 from flightsw.learning.model import Difference, Model
+from flightsw.learning.steps import refuse_if_guarded
 from flightsw.learning.tracing import NobodyChosen
 from flightsw.learning.training import UPDATES_TRAINED, Fit, train, usual_flops
 from flightsw.units import NEVER_NS, SECOND_NS, whole_ns
@@ -109,7 +110,7 @@ class Satellite(Node):
     @property
     def samples(self) -> int:
         """The number of rows that it trains on."""
-        return len(self.rows)
+        return len(self.for_plugin(FLIGHTSW).rows)
 
     @property
     def training_steps(self) -> int:
@@ -145,6 +146,8 @@ class Satellite(Node):
         `step_flops`, or else what the scenario's optimiser would.
         """
         _refuse_difference(model, "trained")
+        if fit:
+            refuse_if_guarded(self.mission.steps, "trains with a `fit` of its own")
         if not self.samples:
             return model
         work = partial(train, self, model, round_number, deadline_ns, fit, step_flops)
@@ -160,6 +163,8 @@ class Satellite(Node):
         return await self.compute(work, len(scored) * architecture.flops_per_row)
 
     def _read_rows(self, part: str) -> Rows:
+        if self is not self.for_plugin(FLIGHTSW):
+            refuse_if_guarded(self.mission.steps, "reads or scores the satellite's rows")
         labels = np.frombuffer(self.files[f"{part}/labels"], np.int64)
         features = np.frombuffer(self.files[f"{part}/features"], self.mission.design.dtype)
         return Rows(features.reshape(len(labels), self.mission.design.feature_count), labels)
