@@ -3,8 +3,10 @@
 from flightsw.contracts import (
     Cipher as Cipher,
     Cluster as Cluster,
+    Figures as Figures,
     KeySource as KeySource,
     Parcel as Parcel,
+    Recorded as Recorded,
     Router as Router,
     Service as Service,
     TrainingMode as TrainingMode,

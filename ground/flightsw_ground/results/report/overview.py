@@ -94,6 +94,7 @@ def _cost(run: Run) -> Card:
         lines.append(
             f"At most {max(row['average_power_w'] for row in run.satellites):.1f} W{memory} a satellite"
         )
+    lines += [f"{label}: {text}" for label, text in summary.get("plugin_facts", ())]
     return Card("What did it cost?", f"{size(summary['bytes_on_air'])} on air", lines)
 
 

@@ -100,6 +100,7 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         f"{size(summary['payload_bytes'])} of models, {size(summary['bytes_on_air'])} on air; {keyed}",
     )
     yield from qpu_facts.facts(summary)
+    yield from summary.get("plugin_facts", ())
     costs = list(summary["plugin_cpu_s"].items())[:4]
     yield "Plugin CPU", ", ".join(f"{name} {spent_s:.2f} s" for name, spent_s in costs)
     if summary["resets"]:
