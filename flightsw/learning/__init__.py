@@ -11,5 +11,7 @@ from flightsw.learning.learner import (
     Rows as Rows,
     Score as Score,
 )
+from flightsw.learning.masking import Masking as Masking
+from flightsw.learning.model import Masked as Masked
 from flightsw.learning.steps import Form as Form, UpdateStep as UpdateStep
 from flightsw.plugin_source import PluginSource as PluginSource

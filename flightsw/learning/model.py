@@ -1,10 +1,11 @@
-"""What learning sends: models, differences between them, and other arrays that go through the codec."""
+"""What learning sends: models, differences and other arrays, which the codec packs, and masked updates."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from flightsw.executive.blobs import BLOB_BYTES, Blob, Part
 from flightsw.executive.values import Attachment
@@ -23,27 +24,33 @@ def update_author(update: int) -> int:
     return update & (1 << _NODE_BITS) - 1
 
 
+class MaskedForm(msgspec.Struct, frozen=True):
+    size_bytes: int
+
+
 class PackedValues(msgspec.Struct, array_like=True, frozen=True):
-    """Any of the three on a link, with its values as the codec's bytes."""
+    """Any of them on a link, with its values as the codec's bytes."""
 
     payload: bytes
     samples: int = 0
     updates: tuple[int, ...] = ()
     round_number: int = 0
-    form: bool | tuple[int, ...] = False
-    """Whether a model is a difference; or an array's shape."""
+    form: bool | tuple[int, ...] | MaskedForm = False
+    """Whether a model is a difference; or an array's shape; or a masked update's size."""
 
 
 class Outline(msgspec.Struct, array_like=True, frozen=True):
-    """Any of the three, from a link or the store, with its values left unread."""
+    """Any of them, from a link or the store, with its values left unread."""
 
     payload: msgspec.Raw
     samples: int = 0
     updates: tuple[int, ...] = ()
     round_number: int = 0
-    form: bool | tuple[int, ...] = False
+    form: bool | tuple[int, ...] | MaskedForm = False
 
-    def holding(self, values: "Floats | _InStore") -> "Model | CodecArray":
+    def holding(self, values: "NDArray[Any] | _InStore") -> "Model | CodecArray":
+        if isinstance(self.form, MaskedForm):
+            return Masked(values, self.samples, self.updates, self.round_number)  # type: ignore[arg-type]
         if isinstance(self.form, tuple):
             return CodecArray(
                 np.reshape(values.read() if isinstance(values, _InStore) else values, self.form)
@@ -172,6 +179,39 @@ class Difference(Model):
         return self * -1
 
     __rmul__ = __mul__
+
+
+class Masked(Model):
+    """Updates as bytes that only a `Masking` can read. It goes wherever a model does, but past the codec."""
+
+    __slots__ = ()
+
+    def __init__(
+        self, content: NDArray[np.uint8], samples: int = 0, updates: Iterable[int] = (), round_number: int = 0
+    ) -> None:
+        """The updates are named, so that each is still accounted for."""
+        super().__init__(np.empty(0), samples, updates, round_number)
+        self._values = content  # type: ignore[assignment]
+
+    @property
+    def content(self) -> NDArray[np.uint8]:
+        """One flat array of bytes. A large one is read from the store when used."""
+        return self._read()  # type: ignore[return-value]
+
+    @property
+    def parameters(self) -> Floats:
+        """It has none that can be read, so this raises `TypeError`."""
+        raise TypeError("A masked update has no parameters. Merge it, or on the ground call open_sum")
+
+    @property
+    def label(self) -> ModelLabel:
+        """To the ground's account it is a difference, since it is never a published model."""
+        return ModelLabel(self.round_number, self.updates, is_difference=True)
+
+    def pack(self, payload: Any) -> PackedValues:
+        values = self._values
+        size_bytes = values.blob.reference.size_bytes if isinstance(values, _InStore) else len(values)
+        return PackedValues(payload, self.samples, self.updates, self.round_number, MaskedForm(size_bytes))
 
 
 class CodecArray(_Values):
