@@ -84,7 +84,7 @@ class Blobs:
 
     def read(self, reference: Reference) -> Bytes:
         if (data := self._in_memory.get(reference)) is None:
-            self._forget_past(_CACHE_BYTES)
+            self._trim_cache()
             data = self._in_memory[reference] = np.empty(reference.size_bytes, np.uint8)
             for key, chunk in reference.keys.items():
                 data[chunk] = np.frombuffer(self._writes.get(key) or self._device(key.encode()), np.uint8)
@@ -92,15 +92,19 @@ class Blobs:
             self._recent[reference] = data
         return data
 
-    def take_writes(self, unused: Iterable[Reference]) -> dict[str, bytes | None]:
-        """The chunks that the host still lacks, and the erasure of the blobs that no record refers to now."""
-        for reference in unused:
-            if handle := self._handles.pop(reference, None):
-                handle.kept = self.read(reference)
-            self._held.remove(reference)
-            self._recent.pop(reference, None)
-            self._writes |= dict.fromkeys(reference.keys)
-        self._forget_past(_CACHE_BYTES)
+    def erase(self, reference: Reference) -> None:
+        """Call it at the end of a step, for a blob that no record refers to now."""
+        if reference not in self._held:
+            return
+        if handle := self._handles.pop(reference, None):
+            handle.kept = self.read(reference)
+        self._held.remove(reference)
+        self._recent.pop(reference, None)
+        self._writes |= dict.fromkeys(reference.keys)
+
+    def take_writes(self) -> dict[str, bytes | None]:
+        """The chunks that the host still lacks, and those to erase."""
+        self._trim_cache()
         writes, self._writes, self._unwritten_bytes = self._writes, {}, 0
         return writes
 
@@ -113,8 +117,8 @@ class Blobs:
             self._writes.pop(key, None)
             self._device(b"\n".join((key.encode(), chunk)))
 
-    def _forget_past(self, limit_bytes: int) -> None:
-        while self._recent and sum(each.size_bytes for each in self._recent) > limit_bytes:
+    def _trim_cache(self) -> None:
+        while self._recent and sum(each.size_bytes for each in self._recent) > _CACHE_BYTES:
             del self._recent[next(iter(self._recent))]
 
 

@@ -5,7 +5,6 @@ take effect or neither does. Each record ends in a checksum, which is checked at
 parameters of large models, are blobs that the records refer to, so each is stored and counted once.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from functools import partial
 from math import inf
@@ -30,24 +29,26 @@ class _Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     blobs: tuple[Reference, ...] = ()
 
 
+_ABSENT = _Record(b"")
 _encode_record = msgspec.msgpack.Encoder().encode
 _decode_record = msgspec.msgpack.Decoder(_Record).decode
 
 
-class _Usage:
-    """The bytes that some records take, with each of their blobs counted once."""
+class _BlobUses(dict[Reference, int]):
+    """How often some records refer to each blob."""
 
-    def __init__(self) -> None:
-        self.size_bytes = 0
-        self.uses: Counter[Reference] = Counter()
-
-    def count(self, record: _Record, times: int, key_bytes: int = 0) -> None:
-        self.size_bytes += times * (key_bytes + len(record.value or b""))
-        for blob in record.blobs:
-            self.size_bytes += blob.size_bytes * ((self.uses[blob] + times > 0) - (self.uses[blob] > 0))
-            self.uses[blob] += times
-            if not self.uses[blob]:
-                del self.uses[blob]
+    def replace(self, before: _Record, after: _Record) -> int:
+        """Returns the growth in bytes, with each blob counted once."""
+        growth_bytes = 0
+        for blob in after.blobs:
+            growth_bytes += 0 if blob in self else blob.size_bytes
+            self[blob] = self.get(blob, 0) + 1
+        for blob in before.blobs:
+            self[blob] -= 1
+            if not self[blob]:
+                del self[blob]
+                growth_bytes -= blob.size_bytes
+        return growth_bytes
 
 
 class Store(MutableMapping[str, bytes]):
@@ -59,41 +60,34 @@ class Store(MutableMapping[str, bytes]):
     ) -> None:
         """`device` reaches the host's blobs. Without one, those among the `records` can be read."""
         self.limit_bytes = limit_bytes
+        self.size_bytes = 0
+        self.state_bytes = 0
+        """What plugins' state takes, with its keys."""
         self.promised_bytes = 0
         """Room that is kept for the rest of messages that have begun to arrive."""
         self.job_is_running = False
         self.corrupt: list[str] = []
         self._records: dict[str, _Record] = {}
-        self._usage, self._state_usage = _Usage(), _Usage()
-        self._released: set[Reference] = set()
+        self._uses, self._state_uses = _BlobUses(), _BlobUses()
+        self._released: list[Reference] = []
+        # For each key changed in this step, whether the host has a record of it.
+        self._changed: dict[str, bool] = {}
         for key, record in records.items():
             if key.startswith(BLOB):
                 continue
             if record == _with_checksum(record[:-_CHECKSUM_BYTES]):
-                self._insert(key, _decode_record(record[:-_CHECKSUM_BYTES]))
+                self._replace(key, _decode_record(record[:-_CHECKSUM_BYTES]))
             else:
                 self.corrupt.append(key)
-        chunks = {key: chunk for key, chunk in records.items() if key.startswith(BLOB)}
-        self._blobs = Blobs(device or partial(serve_blobs, chunks, chunks.update), self._usage.uses, chunks)
-        # For each key changed in this step, whether the host has a record of it.
         self._changed = dict.fromkeys(self.corrupt, True)
-
-    @property
-    def size_bytes(self) -> int:
-        return self._usage.size_bytes
-
-    @property
-    def state_bytes(self) -> int:
-        return self._state_usage.size_bytes
+        chunks = {key: chunk for key, chunk in records.items() if key.startswith(BLOB)}
+        self._blobs = Blobs(device or partial(serve_blobs, chunks, chunks.update), self._uses, chunks)
 
     def __getitem__(self, key: str) -> bytes:
         record = self._records[key]
         return self._blobs.read(record.blobs[-1]).tobytes() if record.value is None else record.value
 
-    def __setitem__(self, key: str, value: bytes) -> None:
-        self.put(key, value, ())
-
-    def put(self, key: str, value: bytes | memoryview, parts: Sequence[Part]) -> None:
+    def put(self, key: str, value: bytes | memoryview, parts: Sequence[Part] = ()) -> None:
         """Store a value with the blobs that it refers to by position."""
         if self.job_is_running:
             raise RuntimeError(
@@ -103,15 +97,18 @@ class Store(MutableMapping[str, bytes]):
             record = _Record(None, tuple(map(self._blobs.add, (*parts, memoryview(value)))))
         else:
             record = _Record(bytes(value), tuple(map(self._blobs.add, parts)) if parts else ())
-        self._changed.setdefault(key, key in self._records)
-        self._insert(key, record)
+        self._replace(key, record)
 
-    def parts(self, key: str) -> list[Blob]:
-        return [self._blobs.handle(each) for each in self._records[key].blobs]
+    __setitem__ = put
+
+    def parts(self, key: str) -> Sequence[Blob]:
+        blobs = self._records[key].blobs
+        return [self._blobs.handle(each) for each in blobs] if blobs else ()
 
     def __delitem__(self, key: str) -> None:
-        self._count(key, self._records.pop(key), -1)
-        self._changed.setdefault(key, True)
+        if key not in self._records:
+            raise KeyError(key)
+        self._replace(key, _ABSENT)
 
     def __contains__(self, key: object) -> bool:
         return key in self._records
@@ -124,13 +121,15 @@ class Store(MutableMapping[str, bytes]):
 
     def discard(self, key: str) -> None:
         if key in self._records:
-            del self[key]
+            self._replace(key, _ABSENT)
 
     def bytes_of(self, key: str) -> int:
-        """What a record and its key would take if it shared no blob; 0 if there is none."""
-        if (record := self._records.get(key)) is None:
-            return 0
-        return len(key) + len(record.value or b"") + sum(blob.size_bytes for blob in record.blobs)
+        """What a record and its key would take if it shared no blob."""
+        record = self._records[key]
+        size_bytes = len(key) + len(record.value or b"")
+        for blob in record.blobs:
+            size_bytes += blob.size_bytes
+        return size_bytes
 
     def save(self, key: str, value: object) -> None:
         parts: list[Part] = []
@@ -143,22 +142,24 @@ class Store(MutableMapping[str, bytes]):
     def load(self, key: str, value_type: type[T]) -> T | None:
         return msgspec.msgpack.decode(self[key], type=value_type) if key in self._records else None
 
-    def save_state(self, key: str, value: object, others_bytes: int) -> None:
-        """As `save`, within the budget. `others_bytes` is what the same plugin has under other keys."""
-        before, before_bytes = self._records.get(key), self.state_bytes
+    def save_state(self, key: str, value: object, others_bytes: int) -> int:
+        """As `save`, within the budget. `others_bytes` is what the same plugin has under other keys.
+
+        Returns the record's `bytes_of`.
+        """
+        before, before_bytes = self._records.get(key, _ABSENT), self.state_bytes
         self.save(key, value)
-        total_bytes, over_reserve = self.state_bytes, others_bytes + self.bytes_of(key) > _STATE_RESERVE_BYTES
-        if over_reserve and total_bytes > max(before_bytes, self.limit_bytes):
-            if before is None:
-                del self[key]
-            else:
-                self._insert(key, before)
+        size_bytes, total_bytes = self.bytes_of(key), self.state_bytes
+        is_over_budget = total_bytes > before_bytes and total_bytes > self.limit_bytes
+        if is_over_budget and others_bytes + size_bytes > _STATE_RESERVE_BYTES:
+            self._replace(key, before)
             raise StoreFull(f"State would take {total_bytes:,} bytes, of {self.limit_bytes:,.0f}")
+        return size_bytes
 
     def next_number(self, key: str, count: int = 1) -> int:
         """Counts from 1, and never gives a number twice. It is the first of `count` in a row."""
-        last = int(self[key]) if key in self._records else 0
-        self[key] = b"%d" % (last + count)
+        last = int(self._records.get(key, _ABSENT).value or 0)
+        self.put(key, b"%d" % (last + count))
         return last + 1
 
     def numbered(self, prefix: str) -> list[str]:
@@ -170,8 +171,10 @@ class Store(MutableMapping[str, bytes]):
     def take_writes(self) -> dict[str, bytes | None]:
         """This step's changes, as records for the host. None erases."""
         changed, self._changed = self._changed, {}
-        released, self._released = self._released, set()
-        writes = self._blobs.take_writes(sorted(each for each in released if each not in self._usage.uses))
+        while self._released:
+            if (blob := self._released.pop()) not in self._uses:
+                self._blobs.erase(blob)
+        writes = self._blobs.take_writes()
         for key, stored in changed.items():
             if key in self._records:
                 writes[key] = _with_checksum(_encode_record(self._records[key]))
@@ -179,18 +182,22 @@ class Store(MutableMapping[str, bytes]):
                 writes[key] = None
         return writes
 
-    def _insert(self, key: str, record: _Record) -> None:
-        if (replaced := self._records.get(key)) is not None:
-            self._count(key, replaced, -1)
-        self._records[key] = record
-        self._count(key, record, 1)
-
-    def _count(self, key: str, record: _Record, times: int) -> None:
-        self._usage.count(record, times)
-        if key.startswith(STATE):
-            self._state_usage.count(record, times, len(key))
-        if times < 0:
-            self._released.update(record.blobs)
+    def _replace(self, key: str, record: _Record) -> None:
+        """Every change passes through here, and is counted."""
+        before = self._records.get(key, _ABSENT)
+        self._changed.setdefault(key, before is not _ABSENT)
+        if record is _ABSENT:
+            del self._records[key]
+        else:
+            self._records[key] = record
+        growth_bytes = len(record.value or b"") - len(before.value or b"")
+        self.size_bytes += growth_bytes
+        if is_state := key.startswith(STATE):
+            self.state_bytes += growth_bytes + len(key) * ((before is _ABSENT) - (record is _ABSENT))
+        if before.blobs or record.blobs:
+            self._released += before.blobs
+            self.size_bytes += self._uses.replace(before, record)
+            self.state_bytes += self._state_uses.replace(before, record) if is_state else 0
 
 
 def as_record(value: bytes) -> bytes:
@@ -211,32 +218,37 @@ class PluginState(MutableMapping[str, Any]):
     All plugins' state together is held to the store's budget. Each has a little room whatever the others do.
     """
 
+    __slots__ = ("_prefix", "_size_bytes", "_sizes", "_store")
+
     def __init__(self, store: Store, prefix: str) -> None:
         self._store = store
         self._prefix = prefix
-        self._size_bytes = sum(store.bytes_of(key) for key in store if key.startswith(prefix))
+        self._sizes = {key[len(prefix) :]: store.bytes_of(key) for key in store if key.startswith(prefix)}
+        self._size_bytes = sum(self._sizes.values())
 
     def __getitem__(self, key: str) -> Any:
         return self._store.value(self._prefix + key)
 
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._store.value(self._prefix + key) if key in self._sizes else default
+
     def __setitem__(self, key: str, value: Any) -> None:
-        store, key = self._store, self._prefix + key
-        others_bytes = self._size_bytes - store.bytes_of(key)
-        store.save_state(key, value, others_bytes)
-        self._size_bytes = others_bytes + store.bytes_of(key)
+        others_bytes = self._size_bytes - self._sizes.get(key, 0)
+        self._sizes[key] = self._store.save_state(self._prefix + key, value, others_bytes)
+        self._size_bytes = others_bytes + self._sizes[key]
 
     def __delitem__(self, key: str) -> None:
-        self._size_bytes -= self._store.bytes_of(self._prefix + key)
-        del self._store[self._prefix + key]
+        self._size_bytes -= self._sizes.pop(key)
+        self._store.discard(self._prefix + key)
 
     def __contains__(self, key: object) -> bool:
-        return f"{self._prefix}{key}" in self._store
+        return key in self._sizes
 
     def __iter__(self) -> Iterator[str]:
-        return iter([key[len(self._prefix) :] for key in self._store if key.startswith(self._prefix)])
+        return iter(list(self._sizes))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._sizes)
 
     def load(self, state_type: type[T]) -> T:
         store, key = self._store, self._prefix + state_type.__name__

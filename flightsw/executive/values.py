@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar, get_origin
+from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -69,7 +69,12 @@ def encode_value(value: object, parts: list[Part] | None = None) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=lambda each: encode_extension(each, parts))
 
 
+_decode_whole = msgspec.msgpack.Decoder(ext_hook=partial(_decode_extension, ())).decode
+
+
 def decode_value(data: bytes, parts: Sequence[Blob] = ()) -> Any:
+    if not parts:
+        return _decode_whole(data)
     return msgspec.msgpack.decode(data, ext_hook=partial(_decode_extension, parts))
 
 
@@ -82,7 +87,7 @@ def decode_as(
     """Where the annotations say an attachment and the data has a position, `attachment_at` gives it."""
 
     def restore(annotation: Any, value: Any) -> object:
-        if (get_origin(annotation) or annotation) is np.ndarray:
+        if getattr(annotation, "__origin__", annotation) is np.ndarray:
             return np.asarray(value)
         return attachment_at(annotation, value) if type(value) is int else value
 
