@@ -18,6 +18,9 @@ LINK_SHARE = 0.01
 # The message's header, its tag, its frame and the acknowledgement, generously.
 _OVERHEAD_BYTES = 128
 _LOOK_AHEAD_NS = 7200 * SECOND_NS
+_PERIOD = Parameter.housekeeping_s.name
+_WATCHED = (*ANOMALY_CODES, CommandExecuted)
+"""The events with which a satellite's anomalies can change."""
 
 
 class Uplink(ServiceMessage):
@@ -50,6 +53,7 @@ class Onboard:
         self._satellite = satellite
         self._index = satellite.plan.index[satellite.name]
         self._settings = settings
+        self._usual_period_s = settings.period_s
 
     async def obey(self, uplink: Uplink) -> None:
         envelope, request = pus.open_command(uplink.command), pus.request_id(uplink.command)
@@ -110,19 +114,19 @@ class Onboard:
 
     async def _wait(self, until_ns: int, anomalies: dict[Anomaly, int], period_s: int) -> None:
         """Wake early for a new anomaly or period. That is tested in every step, so the test starts cheap."""
-        happened = self._satellite.events_since_boot.values()
-        seen = sum(happened)
+        count = self._satellite.events_since_boot.get
+        seen = list(map(count, _WATCHED))
 
         def changed() -> bool:
             nonlocal seen
-            before, seen = seen, sum(happened)
-            return seen != before and (self._anomalies(), self._period_s) != (anomalies, period_s)
+            before, seen = seen, list(map(count, _WATCHED))
+            return self._period_s != period_s or (seen != before and self._anomalies() != anomalies)
 
         await self._satellite.sleep_until(until_ns, or_when=changed)
 
     @property
     def _period_s(self) -> int:
-        return int(self._satellite.parameters.get(Parameter.housekeeping_s.name, self._settings.period_s))
+        return int(self._satellite.parameters.get(_PERIOD, self._usual_period_s))
 
     def _housekeeping_due_ns(self, last_ns: int | None) -> int:
         period_ns = self._period_s * SECOND_NS
