@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from functools import cache
 from math import inf
 from typing import Any
 
@@ -32,14 +33,20 @@ class Emitted(msgspec.Struct, array_like=True):
 
     @classmethod
     def of(cls, event: Event, emitter: str = FLIGHTSW) -> "Emitted":
-        fields = msgspec.to_builtins(event, enc_hook=plain, str_keys=True, builtin_types=[bytes])
-        if not is_flightsws(type(event)):
-            return cls(emitter, name_of(type(event).__name__), fields)
-        # The record of the mission rests on these, so a field of the wrong type fails here, in its handler.
-        checked = msgspec.convert(fields, type(event), strict=False)
-        return cls(
-            FLIGHTSW, name_of(type(event).__name__), msgspec.to_builtins(checked, builtin_types=[bytes])
-        )
+        fields = as_fields(event)
+        owner, name = _owner_and_name(type(event))
+        return cls(owner or emitter, name, fields)
+
+
+def as_fields(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(event, enc_hook=plain, str_keys=True, builtin_types=(bytes,))
+    return fields
+
+
+@cache
+def _owner_and_name(event_type: type[Event]) -> tuple[str | None, str]:
+    """A plugin's event belongs to whoever emits it."""
+    return FLIGHTSW if is_flightsws(event_type) else None, name_of(event_type.__name__)
 
 
 class Core:

@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from contextlib import AbstractContextManager
 from copy import copy
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
 
 from flightsw.contracts import KeySource, Parcel, Plugin
 from flightsw.declarations import FLIGHTSW, Event, Metric, is_flightsws
-from flightsw.executive.core import SAFE_MODE, Core, Emitted
+from flightsw.executive.core import SAFE_MODE, Core, Emitted, as_fields
 from flightsw.executive.events import SafeMode
 from flightsw.executive.inbox import Incoming
 from flightsw.executive.jobs import Processor
@@ -60,7 +60,7 @@ class BaseNode:
         self.events_since_boot: Mapping[type[Event], int] = core.events_since_boot
         """How often each declared event has happened here."""
         self._core, self._messaging, self._processor = core, messaging, processor
-        self._views: dict[str, BaseNode] = {}
+        self._views: dict[str, Any] = {}
         self._belong_to(FLIGHTSW)
 
     @property
@@ -176,7 +176,10 @@ class BaseNode:
         event_type, plugins = type(event), self.software.plugins
         if not isinstance(event, Event):
             raise TypeError(f"{event!r} is not an Event. For one that is not declared, call node.event")
-        if not is_flightsws(event_type) and not any(event_type in each.declares for each in plugins):
+        if is_flightsws(event_type):
+            # The record of the mission rests on these, so a field of the wrong type fails in its handler.
+            event = msgspec.convert(as_fields(event), event_type, strict=False)
+        elif not any(event_type in each.declares for each in plugins):
             raise TypeError(f"Add {event_type.__name__} to the plugin's `declares`")
         self._core.emit(event, self._owner)
 
@@ -218,7 +221,7 @@ class BaseNode:
     def calling(self, plugin: Plugin | str, hook: str, *, timed: bool = True) -> AbstractContextManager[None]:
         """Put this round a call into another plugin, so that its CPU time and its faults are its own.
 
-        Reading the clock is a system call, so leave a short and frequent call untimed.
+        Reading the clock takes time too, so leave a short and frequent call untimed.
         """
         return self._core.meter.call(_label(plugin), hook, timed)
 
@@ -226,7 +229,8 @@ class BaseNode:
         """This node as another plugin sees it, to pass in such a call. A plugin may be given by its label."""
         if (label := _label(plugin)) not in self._views:
             copy(self)._belong_to(label)
-        return cast(Self, self._views[label])
+        view: Self = self._views[label]
+        return view
 
     def _belong_to(self, owner: str) -> None:
         self._owner = owner

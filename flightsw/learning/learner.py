@@ -74,7 +74,7 @@ class ModelDesign:
     trusted: bool = False
     """Whether code that it holds or names may run. A saved model's is not, unless its user says so."""
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """float32 if the initial parameters are, and else float64. Models and rows are kept in it."""
         return np.dtype(np.float32 if self.initial_parameters.dtype == np.float32 else np.float64)
