@@ -57,6 +57,10 @@ class Plugin(ABC):
         """On the ground, before launch: itself, or a copy with options filled in; or `InputError`."""
         return self
 
+    def provision(self, mission: "Mission") -> Mapping[str, Mapping[str, bytes]]:
+        """At launch: secrets and other `files` for some nodes, by node and then by name. None is archived."""
+        return {}
+
     def figures(self, mission: "Mission", recorded: Recorded) -> Figures:
         """On the ground, whenever the summary is written: before launch, after each round, and at the end."""
         return Figures()
@@ -88,6 +92,8 @@ class TrainingMode(Plugin):
     """The router where a scenario names none."""
     default_settings: ClassVar[Mapping[str, Any]] = {}
     """Dotted scenario keys, with values that suit it better than the usual."""
+    masks_updates: ClassVar[bool] = False
+    """Whether it calls `begin_sum`, `mask` and `open_sum` in each round, as the secure sum needs."""
 
     def most_trainings(self, mission: "Mission") -> int:
         """How often one satellite may train in a mission. Pre-shared key and QPU time are planned by it."""
