@@ -63,7 +63,7 @@ async def train(
         else:
             with satellite.calling(learner, "fit"):
                 parameters = mission.architecture.checked(learner.fit(objective, steps, round_number))
-        return parameters, _scores(satellite, parameters)
+        return parameters, _scores(own, parameters)
 
     steps, start_ns = objective.steps, satellite.job_end_ns(0)
     on_device = objective.device_s(steps) > 0
@@ -93,10 +93,9 @@ async def train(
     serial = own.state[UPDATES_TRAINED] = satellite.updates_trained + 1
     update = update_id(satellite.plan.index[satellite.name], serial)
     own.count(learner.work_metric, round(flops(steps) / mission.architecture.flops_per_row))
-    if np.isfinite(parameters).all():
-        dtype = mission.design.dtype
-        stepped = apply_steps(satellite, np.asarray(parameters, dtype), model.parameters, round_number)
-        parameters = np.asarray(stepped, dtype)
+    dtype = mission.design.dtype
+    stepped = apply_steps(satellite, np.asarray(parameters, dtype), model.parameters, round_number)
+    parameters = np.asarray(stepped, dtype)
     norm = _distance(parameters, model.parameters)
     own.emit(events.UpdateTrained(update, steps, round_number, needed_ns, room_ns, **scores, norm=norm))
     if not np.isfinite(parameters).all():
@@ -130,7 +129,8 @@ async def _count_repeat(state: MutableMapping[str, Any], round_number: int) -> i
 def _objective(
     satellite: "Satellite", model: Model, round_number: int, repeat: int, state: dict[str, Any]
 ) -> Objective:
-    mission, rows, settings = satellite.mission, satellite.rows, satellite.settings.training
+    mission, settings = satellite.mission, satellite.settings.training
+    rows = satellite.for_plugin(FLIGHTSW).rows
     usual = Objective(
         mission.architecture,
         mission.optimizer,

@@ -6,6 +6,7 @@ they take a small share of the link. So they never queue up, and between them a 
 
 import resource
 import sys
+from dataclasses import replace
 from typing import Any
 
 from flightsw import GROUND, NEVER_NS, SECOND_NS, Contact, Satellite, ServiceMessage, State, to_ns
@@ -146,7 +147,7 @@ class Onboard:
         satellite, status = self._satellite, self._satellite.status
         spacecraft = satellite.spacecraft
         peak_rss = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return packets.Housekeeping(
+        report = packets.Housekeeping(
             mode=packets.Mode(status.safe_mode),
             resets=status.resets,
             updates_trained=satellite.updates_trained,
@@ -163,6 +164,10 @@ class Onboard:
             training_shed=int(not spacecraft.may_train),
             throttled=int(spacecraft.processor_speed < 1),
         )
+        if any(step.guards_rows for step in satellite.mission.steps):
+            # What a training keeps and what it costs the host may depend on the rows.
+            return replace(report, store_bytes=0, peak_rss_kib=0, plugin_cpu_ms=0)
+        return report
 
     def _execute(self, command: PusPacket) -> list[PusPacket]:
         satellite = self._satellite
