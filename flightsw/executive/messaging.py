@@ -113,6 +113,11 @@ class Messaging:
                 raise BrokenContract(f"router chose {peer!r}, with which {core.name} never has a contact")
         return peer
 
+    def settled_until_ns(self, parcel: Parcel) -> int:
+        router = self._core.software.router
+        with self._core.calling(router, "settled_until_ns"):
+            return whole_ns(router.settled_until_ns(self.router_node, parcel))
+
     def inbox_overflow(self, message: PackedMessage) -> str | None:
         if message.piece:
             return self.inbox.assemblies.overflow(message)
