@@ -12,6 +12,7 @@ from flightsw.contracts import KeySource, Parcel, Plugin
 from flightsw.declarations import FLIGHTSW, Event, Metric, is_flightsws
 from flightsw.executive.core import SAFE_MODE, Core, Emitted, as_fields
 from flightsw.executive.events import SafeMode
+from flightsw.executive.images import Images
 from flightsw.executive.inbox import Incoming
 from flightsw.executive.jobs import Processor
 from flightsw.executive.messages import M, Message
@@ -90,6 +91,11 @@ class BaseNode:
     def spacecraft(self) -> SpacecraftState:
         """Its `SpacecraftState` now: charge, temperature, and what they allow."""
         return self._core.spacecraft
+
+    @property
+    def images(self) -> Images:
+        """Its `Images`: the uploaded software in its store."""
+        return Images(self._core)
 
     def neighbours(self) -> list[str]:
         """The nodes that this one has a contact with now, by name. The ground may be one."""

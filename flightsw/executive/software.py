@@ -62,6 +62,13 @@ class Software(ABC):
     keys: KeySource
     isl_keys: KeySource
     cipher: Cipher
+    upload_key: bytes
+    """The public key that uploads are signed under; empty if it takes none."""
+
+    @property
+    @abstractmethod
+    def mission_id(self) -> bytes:
+        """What an upload's signature binds it to."""
 
     def keys_between(self, one: str, other: str) -> KeySource:
         """The key source of a link."""
