@@ -16,8 +16,9 @@ from flightsw.errors import NoKey
 from flightsw.executive import handlers
 from flightsw.executive.core import SAFE_MODE, Core, Emitted
 from flightsw.executive.events import KEY_REQUESTS, KEY_WAIT_S, RecordCorrupt
-from flightsw.executive.inbox import INBOX, JOURNAL
+from flightsw.executive.inbox import INBOX
 from flightsw.executive.jobs import Processor
+from flightsw.executive.journal import JOURNAL
 from flightsw.executive.messaging import Messaging
 from flightsw.executive.node import BOOTS
 from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
@@ -47,8 +48,8 @@ class Executive:
     def __init__(self, core: Core) -> None:
         software = core.software
         self._core = core
-        self._processor = Processor(core)
         self._messaging = Messaging(core)
+        self._processor = Processor(core, self._messaging.scheduler)
         self._node = software.node_type(core.name)(core, self._messaging, self._processor)
         self._messaging.packer = software.packer(self._node)
         self._messaging.router_node = self._node.for_plugin(software.router)

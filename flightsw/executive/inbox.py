@@ -1,12 +1,16 @@
 """Messages that have arrived. Each stays in the store until the handler that took it has returned."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
-from typing import cast
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import chain, count
+from operator import attrgetter
+from typing import Any
 
 from flightsw.executive.blobs import Blob, Part
 from flightsw.executive.core import Core
+from flightsw.executive.journal import Journal, stored_pages
 from flightsw.executive.messages import M, Message, decode_body
 from flightsw.link.assemblies import Assemblies
 from flightsw.link.message import Delivery, PackedMessage
@@ -15,7 +19,7 @@ from flightsw.link.replay import ReplayWindow
 from flightsw.units import NEVER_NS
 
 INBOX = "in/"
-JOURNAL = "journal/"
+_number = attrgetter("number")
 
 
 @dataclass(slots=True, eq=False)
@@ -24,19 +28,30 @@ class Incoming:
 
     packed: PackedMessage
     sender: str
-    key: str | None
-    parts: Sequence[Blob]
-    message: Message | None = None
-
-    @property
-    def journal_key(self) -> str | None:
-        """Where its handler records what it has done."""
-        return self.key and JOURNAL + self.key
+    number: int
+    """Its place in the order of arrival."""
+    key: str | None = None
+    parts: Sequence[Blob] = ()
+    journal: Journal | None = None
+    """A message for one contact is not stored, and has none of these three."""
+    message: Any = None
 
     def read(self, message_type: type[M]) -> M:
         if self.message is None:
             self.message = decode_body(self.packed, message_type, self.sender, self.parts)
-        return cast(M, self.message)
+        message: M = self.message
+        return message
+
+
+@dataclass(slots=True, eq=False)
+class Wanted:
+    """The messages that a handler waits for, and those of them that it has."""
+
+    message_type: type[Message]
+    type_id: int
+    number: int
+    where: Callable[[Any], bool] | None
+    claimed: list[Incoming] = field(default_factory=list)
 
 
 class Inbox:
@@ -46,6 +61,12 @@ class Inbox:
         self.depth = 0
         self._core = core
         self._unclaimed: dict[int, list[Incoming]] = {}
+        """By type, oldest first."""
+        self._expiries: list[tuple[int, int, int]] = []
+        """A heap of the time, number and type of unclaimed messages, and of some that were claimed since."""
+        self._offered_below: dict[Wanted, int] = {}
+        """The number below which a handler has refused every message."""
+        self._numbers = count()
         self._windows: dict[str, ReplayWindow] = {}
 
     @property
@@ -53,12 +74,12 @@ class Inbox:
         return chain.from_iterable(self._unclaimed.values())
 
     def restore(self) -> list[Incoming]:
-        whole = []
+        whole, pages = [], stored_pages(self._core.store)
         for key, packed in self.queue.restore():
             if packed.piece:
                 self.assemblies.note(packed, key)
             else:
-                whole.append(self._hold(packed, key))
+                whole.append(self._hold(packed, key, pages[key]))
         return whole
 
     def note_arrival(self, packed: PackedMessage) -> bool | None:
@@ -76,43 +97,61 @@ class Inbox:
         return True
 
     def add(self, packed: PackedMessage, parts: Sequence[Part]) -> Incoming:
-        return self._hold(packed, self.queue.add(packed, parts))
+        return self._hold(packed, self.queue.add(packed, parts), [])
 
     def leave(self, incoming: Incoming) -> None:
         """Keep a message that starts no handler, until one receives it or it expires."""
-        self._unclaimed.setdefault(incoming.packed.type_id, []).append(incoming)
+        packed = incoming.packed
+        self._unclaimed.setdefault(packed.type_id, []).append(incoming)
+        if packed.expires_ms is not None:
+            heappush(self._expiries, (packed.expires_ns, incoming.number, packed.type_id))
 
-    def claim(
-        self, type_id: int, message_type: type[M], where: Callable[[M], bool] | None, most: int
-    ) -> list[Incoming]:
-        waiting = self._unclaimed.get(type_id)
-        if not waiting:
-            return []
-        found = [each for each in waiting if where is None or where(each.read(message_type))][:most]
-        for incoming in found:
-            waiting.remove(incoming)
-        return found
+    def claim(self, wanted: Wanted) -> list[Incoming]:
+        """Add to what a handler has, from the messages that it has not refused. Returns the new ones."""
+        waiting, where, had = self._unclaimed.get(wanted.type_id, []), wanted.where, len(wanted.claimed)
+        at = bisect_left(waiting, self._offered_below.get(wanted, 0), key=_number)
+        while at < len(waiting) and len(wanted.claimed) < wanted.number:
+            if where is None or where(waiting[at].read(wanted.message_type)):
+                wanted.claimed.append(self._take(wanted.type_id, at))
+            else:
+                self._offered_below[wanted] = waiting[at].number + 1
+                at += 1
+        return wanted.claimed[had:]
+
+    def offer_again(self) -> Iterable[int]:
+        """Forget what handlers have refused. Returns the types of the messages that are unclaimed."""
+        self._offered_below.clear()
+        return self._unclaimed.keys()
 
     def release(self, incoming: Incoming) -> None:
         self.depth -= 1
         self.queue.remove(incoming.key)
-        if incoming.journal_key:
-            self._core.store.discard(incoming.journal_key)
+        if incoming.journal:
+            incoming.journal.erase()
 
     def expire(self) -> tuple[list[PackedMessage], int]:
         """Remove the unclaimed messages that are past their time, and say when the next one will be."""
-        expired, next_ns = [], NEVER_NS
-        for waiting in self._unclaimed.values():
-            for incoming in waiting.copy():
-                if incoming.packed.expires_ns <= self._core.now_ns:
-                    waiting.remove(incoming)
-                    expired.append(incoming.packed)
-                    self.release(incoming)
-                else:
-                    next_ns = min(next_ns, incoming.packed.expires_ns)
-        return expired, next_ns
+        expired: list[PackedMessage] = []
+        while self._expiries:
+            expires_ns, number, type_id = self._expiries[0]
+            waiting = self._unclaimed.get(type_id, [])
+            at = bisect_left(waiting, number, key=_number)
+            if at < len(waiting) and waiting[at].number == number:
+                if expires_ns > self._core.now_ns:
+                    return expired, expires_ns
+                expired.append(waiting[at].packed)
+                self.release(self._take(type_id, at))
+            heappop(self._expiries)
+        return expired, NEVER_NS
 
-    def _hold(self, packed: PackedMessage, key: str | None) -> Incoming:
+    def _take(self, type_id: int, at: int) -> Incoming:
+        waiting = self._unclaimed[type_id]
+        if len(waiting) == 1:
+            del self._unclaimed[type_id]
+        return waiting.pop(at)
+
+    def _hold(self, packed: PackedMessage, key: str | None, journal_pages: list[int]) -> Incoming:
         self.depth += 1
-        parts = self._core.store.parts(key) if key else ()
-        return Incoming(packed, self._core.software.plan.names[packed.source], key, parts)
+        store, sender = self._core.store, self._core.software.plan.names[packed.source]
+        stored = () if key is None else (key, store.parts(key), Journal(store, key, journal_pages))
+        return Incoming(packed, sender, next(self._numbers), *stored)

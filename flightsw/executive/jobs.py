@@ -12,10 +12,11 @@ from typing import Any, Literal, TypeVar
 from flightsw.executive.core import Core
 from flightsw.executive.events import COMPUTE_S
 from flightsw.executive.meter import Call
-from flightsw.executive.scheduler import Wait
+from flightsw.executive.scheduler import Scheduler, Wait
 from flightsw.units import NEVER_NS, SECOND_NS, to_ns, whole_ns
 
 T = TypeVar("T")
+_BOOKED_AFRESH = "jobs booked afresh"
 
 
 class JobCutShort(Exception):
@@ -48,13 +49,16 @@ class _Job:
     def wait(self) -> Wait:
         """Until it is ready, or is booked afresh."""
         ready_ns = self.ready_ns
-        return Wait(ready_ns, lambda: self.ready_ns != ready_ns)
+        return Wait(ready_ns, lambda: self.ready_ns != ready_ns, _BOOKED_AFRESH)
 
 
 class Processor:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, scheduler: Scheduler) -> None:
         self._core = core
-        self._jobs: list[_Job] = []
+        self._scheduler = scheduler
+        self._jobs: dict[_Job, None] = {}
+        self._pending: list[_Job] = []
+        """Those that will finish, and have not run."""
         self._may_train, self._radios_on, self._speed = True, True, 1.0
         self.busy_until_ns = 0
         self.due_ns = NEVER_NS
@@ -75,11 +79,11 @@ class Processor:
         core = self._core
         cost_ns = to_ns(flops / core.settings.compute.flops)
         job = _Job(work, call, float(flops), whole_ns(deadline_ns), is_for_links, cost_ns)
-        self._jobs.append(job)
+        self._jobs[job] = None
         self._book(job)
         while core.now_ns < job.ready_ns:
             await job.wait()
-        self._jobs.remove(job)
+        del self._jobs[job]
         self._note_progress(job)
         core.count(COMPUTE_S, job.ran_ns / SECOND_NS)
         if not job.finishes:
@@ -101,17 +105,19 @@ class Processor:
             self._note_progress(job)
         self._may_train, self._radios_on, self._speed = limits
         self.busy_until_ns, self.due_ns, self.pending_flops = 0, NEVER_NS, 0.0
+        self._pending.clear()
         for job in unfinished:
             self._book(job)
+        self._scheduler.signal(_BOOKED_AFRESH)
 
     def run_pending(self) -> None:
         self.due_ns, self.pending_flops = NEVER_NS, 0.0
         # An error here ends the node's life, so nothing need undo this.
         self._core.store.job_is_running = True
-        for job in self._jobs:
-            if job.finishes and not job.outcome:
-                with job.call:
-                    job.outcome.append(job.work())
+        for job in self._pending:
+            with job.call:
+                job.outcome.append(job.work())
+        self._pending.clear()
         self._core.store.job_is_running = False
 
     def _slowed_ns(self, full_speed_ns: int) -> int:
@@ -134,6 +140,7 @@ class Processor:
         # Never within this step, so that the host gets its chance to run the job.
         job.ready_ns = max(job.end_ns, now_ns + 1)
         if job.finishes and not job.outcome:
+            self._pending.append(job)
             self.due_ns = min(self.due_ns, job.end_ns)
             self.pending_flops += job.flops
 

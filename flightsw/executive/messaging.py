@@ -43,7 +43,7 @@ class Messaging:
 
     def __init__(self, core: Core) -> None:
         self.inbox = Inbox(core, lambda packed: self.packer.unpacked_bytes(packed))
-        self.scheduler = Scheduler(core, self.inbox.release)
+        self.scheduler = Scheduler(core, self.inbox)
         self.custody = Custody(core, self)
         self.tracer = Tracer(core)
         self.type_ids = TypeIds(core.software.plugins)
@@ -91,6 +91,7 @@ class Messaging:
             self.scheduler.start(coroutine, recipient.call, incoming)
         else:
             self.inbox.leave(incoming)
+            self.scheduler.signal(incoming.packed.type_id)
 
     def expire(self) -> int:
         """Drop what nobody has taken in time, and say when to look again."""

@@ -13,11 +13,11 @@ from flightsw.declarations import FLIGHTSW, Event, Metric, is_flightsws
 from flightsw.executive.core import SAFE_MODE, Core, Emitted, as_fields
 from flightsw.executive.events import SafeMode
 from flightsw.executive.images import Images
-from flightsw.executive.inbox import Incoming
+from flightsw.executive.inbox import Incoming, Wanted
 from flightsw.executive.jobs import Processor
 from flightsw.executive.messages import M, Message
 from flightsw.executive.messaging import Messaging
-from flightsw.executive.scheduler import Wait, Wanted
+from flightsw.executive.scheduler import Wait
 from flightsw.executive.spacecraft import SpacecraftState
 from flightsw.executive.store import STATE, PluginState, State
 from flightsw.executive.values import plain
@@ -112,8 +112,8 @@ class BaseNode:
     def send(self, destination: str, message: Message, expires_ns: int = NEVER_NS) -> None:
         """Hand a message to the executive, which delivers it once, or drops it at `expires_ns`."""
         task, type_id = self._messaging.scheduler.current, self._messaging.type_ids[type(message)]
-        if task.journal_key:
-            label = task.label(f"send {type_id} {destination}")
+        if task.journal:
+            label = task.journal.label(f"send {type_id} {destination}")
             if label in task.journal:
                 return
             task.journal[label] = None
@@ -127,7 +127,10 @@ class BaseNode:
     async def receive(
         self, message_type: type[M], until_ns: int = NEVER_NS, where: Callable[[M], bool] | None = None
     ) -> M | None:
-        """The oldest message of a type that has no handler of its own; None if none comes in time."""
+        """The oldest message of a type that has no handler of its own; None if none comes in time.
+
+        `where` is asked of each message as it arrives, and again whenever another handler has run.
+        """
         claimed = await self._claim(message_type, 1, until_ns, where)
         return claimed[0].read(message_type) if claimed else None
 
@@ -169,12 +172,11 @@ class BaseNode:
 
     async def once(self, action: str, work: Callable[[], Awaitable[T]]) -> T:
         """Await `work`, unless this handler had done so before a reset: then give the result that it had."""
-        task = self._messaging.scheduler.current
-        if task.journal_key is None:
+        if (journal := self._messaging.scheduler.current.journal) is None:
             return await work()
-        if (label := task.label(action)) not in task.journal:
-            task.journal[label] = await work()
-        result: T = task.journal[label]
+        if (label := journal.label(action)) not in journal:
+            journal[label] = await work()
+        result: T = journal[label]
         return result
 
     def emit(self, event: Event) -> None:
@@ -248,25 +250,22 @@ class BaseNode:
         self, message_type: type[M], count: int, until_ns: int, where: Callable[[M], bool] | None
     ) -> list[Incoming]:
         task, inbox = self._messaging.scheduler.current, self._messaging.inbox
-        type_id = self._messaging.type_ids[message_type]
-        if task.journal_key is None:
+        wanted = Wanted(message_type, self._messaging.type_ids[message_type], count, where)
+        if task.journal is None:
             # No reset will rerun this handler, and it may never return: it is done with what it took before.
             while task.claimed:
                 inbox.release(task.claimed.pop())
-        claimed: list[Incoming] = []
 
         def complete() -> bool:
-            found = inbox.claim(type_id, message_type, where, count - len(claimed))
-            claimed.extend(found)
-            task.claimed += found
-            return len(claimed) >= count
+            task.claimed += inbox.claim(wanted)
+            return len(wanted.claimed) >= count
 
         if not complete():
-            await Wait(until_ns, complete, Wanted(message_type, count, claimed))
+            await Wait(until_ns, complete, wanted.type_id, wanted)
             complete()
-        if claimed:
+        if wanted.claimed:
             task.note_progress()
-        return claimed
+        return wanted.claimed
 
 
 def _label(plugin: Plugin | str) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from flightsw.executive.inbox import INBOX, JOURNAL
+from flightsw.executive.inbox import INBOX
+from flightsw.executive.journal import JOURNAL
 from flightsw.executive.store import STATE, Store
 from flightsw.learning.model import Model, Outline, decode_outline
 from flightsw.link.custody import OUTBOX
