@@ -22,6 +22,7 @@ from flightsw.executive.triggers import triggers_of
 from flightsw.executive.values import decode_as
 from flightsw.learning.aggregation import Aggregator
 from flightsw.learning.learner import Architecture, Learner, ModelDesign
+from flightsw.learning.masking import Masking
 from flightsw.learning.model import Model
 from flightsw.learning.nodes import Ground, Node, Satellite
 from flightsw.learning.objective import Optimizer
@@ -120,6 +121,8 @@ class Mission(Software):
         self.optimizer: Optimizer = self.chosen["optimizer"]
         self.learner: Learner = self.chosen["learner"]
         self.services = [each for each in self.plugins if isinstance(each, Service)]
+        self.masking = next((each for each in self.services if isinstance(each, Masking)), None)
+        """The `Masking` among the services, if one flies."""
         self.steps = in_order([each for each in self.plugins if isinstance(each, UpdateStep)])
         self.architecture: Architecture = architecture or self.learner.architecture(self.design)
         """The `Architecture` of the model."""
@@ -127,6 +130,7 @@ class Mission(Software):
         for step in self.steps:
             self.wrapped_codec = step.wrap_codec(self.wrapped_codec, self)
         packed_bytes = 4 * self.architecture.parameter_count + self.wrapped_codec.overhead_bytes
+        packed_bytes += self.masking.overhead_bytes(self) if self.masking else 0
         self.model_bytes: int = 256 + (self.settings.payload.model_bytes or packed_bytes)
         """A generous size for a message that holds one model, for planning."""
         self.piece_bytes: int = piece_bytes(self.model_bytes)

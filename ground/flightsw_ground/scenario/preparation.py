@@ -95,6 +95,9 @@ def provision(flight: Flight) -> list[Provision]:
         pad_bytes = flight.mission.keys_between(names[a], names[b]).preloaded_bytes or 0
         provisions[a].secrets[names[b]] = provisions[b].secrets[names[a]] = os.urandom(_SECRET_BYTES)
         provisions[a].pads[names[b]] = provisions[b].pads[names[a]] = os.urandom(pad_bytes)
+    for plugin in flight.mission.plugins:
+        for name, files in _before_launch(plugin.provision, flight.mission).items():
+            provisions[flight.mission.plan.index[name]].files.update(files)
     return provisions
 
 
