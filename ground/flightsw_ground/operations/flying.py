@@ -24,7 +24,7 @@ from flightsw_ground.results.observer import Observer
 from flightsw_ground.results.provenance import input_copies, provenance
 from flightsw_ground.results.remedies import Remedies
 from flightsw_ground.results.resuming import prepare_again, rounds_to_repeat
-from flightsw_ground.results.summary import RESERVED_FIGURES, satellite_rows, summarise
+from flightsw_ground.results.summary import satellite_rows, summarise, with_plugins
 from flightsw_ground.results.verdict import Verdict
 from flightsw_ground.results.writer import ArchiveWriter
 from flightsw_ground.scenario.layers import Source
@@ -118,7 +118,7 @@ def _fly(
     def summary(**more: Any) -> dict[str, Any]:
         wall_s = perf_counter() - started_s
         own = summarise(flight, observer, resources.idle_bytes, wall_s) | terminals.counts | origin | more
-        return own | observer.usage.plugin_totals(taken={*own, *RESERVED_FIGURES})
+        return with_plugins(own, observer)
 
     def on_round(row: dict[str, Any]) -> None:
         archive.commit(summary=summary())

@@ -7,14 +7,15 @@ from flightsw.executive.events import Reset
 from flightsw.host import limits
 from flightsw.link.events import LinkSilent, Overflow
 from flightsw_ground.results.observer import Observer
+from flightsw_ground.results.plugin_figures import FACTS
 from flightsw_ground.results.report import qpu_facts
 from flightsw_ground.scenario.preparation import Flight
 from flightsw_ground.world.spacecraft import Fleet
 
 _ALWAYS_COUNTED = ("payload_bytes", "bytes_on_air", "key_bits_generated", "qkd_aborts")
 _COUNTS = ("updates_trained", "updates_aggregated", "resets", "bytes_on_air")
-RESERVED_FIGURES = ("verdict", "fits", "confusion", "classical_accuracy", "bell_pairs", *qpu_facts.SENTENCES)
-"""Only some summaries have these, and their readers go by that. So no plugin's count takes their names."""
+_RESERVED = ("verdict", "fits", "confusion", "classical_accuracy", "bell_pairs", FACTS, *qpu_facts.SENTENCES)
+"""Only some summaries have these, and their readers go by that. So no plugin's figure takes their names."""
 
 
 def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float) -> dict[str, Any]:
@@ -65,6 +66,13 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
     return figures | counted | {name: count for name, count in sometimes.items() if count} | ending
 
 
+def with_plugins(own: dict[str, Any], observer: Observer) -> dict[str, Any]:
+    """A summary with the plugins' figures and counts. Its `epsilon` is null unless a plugin gives one."""
+    summary = observer.plugin_figures.added_to_summary(own, _RESERVED)
+    summary.setdefault("epsilon", None)
+    return summary | observer.usage.plugin_totals(taken={*summary, *_RESERVED})
+
+
 def satellite_rows(flight: Flight, observer: Observer, fleet: Fleet) -> list[dict[str, Any]]:
     usage, rows = observer.usage, []
     for index, name in enumerate(flight.sky.names, 1):
@@ -82,4 +90,5 @@ def satellite_rows(flight: Flight, observer: Observer, fleet: Fleet) -> list[dic
                 **observer.rounds.adopted_columns(name),
             }
         )
+    observer.plugin_figures.add_to_satellites(rows)
     return rows
