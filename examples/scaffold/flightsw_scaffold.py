@@ -44,6 +44,8 @@ class Scaffold(fsw.TrainingMode):
     def prepare(self, mission: fsw.Mission) -> Self:
         if mission.chosen["optimizer"].name != "sgd":
             raise fsw.InputError('SCAFFOLD corrects the steps of SGD. Set training.optimizer = "sgd".')
+        if any(step.guards_rows for step in mission.steps):
+            raise fsw.InputError("SCAFFOLD's variates would give away what privacy.noise_multiplier hides.")
         return self
 
     @fsw.on_boot(Ground)

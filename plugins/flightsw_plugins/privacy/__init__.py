@@ -2,8 +2,9 @@
 
 from flightsw import hookimpl
 from flightsw.learning import UpdateStep
+from flightsw_plugins.privacy.noise import DifferentialPrivacy
 
 
 @hookimpl
 def update_steps() -> list[type[UpdateStep]]:
-    return []
+    return [DifferentialPrivacy]
