@@ -128,7 +128,7 @@ def load(scenario: Source = "default", *overrides: Source, plugins: Iterable[obj
     _drop_inherited(settings, layers, chosen, registry)
     known = _known_keys(chosen, registry)
     if isl_keys := _isl_keys(settings, chosen["keys"], registry):
-        known += _options("keys", isl_keys)
+        known += _options(isl_keys)
     _check_keys(settings, known, chosen, registry)
     rate = {
         key: Setting(value, "the learner", Path.cwd(), 0) for key, value in suggested_rate(chosen).items()
@@ -243,15 +243,13 @@ def _known_keys(chosen: Chosen, registry: Registry) -> list[str]:
     for cls in optional_classes(registry):
         if table_of(cls) in (field.name for field in fields(Scenario)) and any(keys(cls)):
             raise InputError(
-                f"The {cls.plugin_kind} {cls.name!r} has the name of a table of settings. Rename it."
+                f"The {cls.plugin_kind} {cls.name!r} has the name of a table of settings, [{table_of(cls)}]. "
+                "Rename it, or give it another `table`."
             )
-    known = [*keys(Scenario)]
-    known += [key for kind, cls in chosen.items() for key in _options(kind, cls)]
-    known += [key for cls in optional_classes(registry) for key in keys(cls, f"{table_of(cls)}.")]
+    plugins = [*chosen.values(), *optional_classes(registry)]
+    known = [*keys(Scenario), *(key for cls in plugins for key in _options(cls))]
     if shared := [key for key, count in Counter(known).items() if count > 1]:
-        names = [
-            f"the {kind} {cls.name!r}" for kind, cls in chosen.items() if shared[0] in _options(kind, cls)
-        ]
+        names = [f"the {cls.plugin_kind} {cls.name!r}" for cls in plugins if shared[0] in _options(cls)]
         takers = " and ".join(names if len(names) > 1 else [*names, "flightsw"])
         raise InputError(f"{shared[0]} is a setting of both {takers}. Rename the plugin's option.")
     return [key for key in known if not key.startswith("groups.")]
@@ -265,7 +263,7 @@ def _check_keys(settings: dict[str, Setting], known: list[str], chosen: Chosen, 
             (kind, name)
             for kind in KINDS
             for name, cls in registry.classes[kind].items()
-            if key in _options(kind, cls)
+            if key in _options(cls)
         ]
         if not owners:
             raise setting.error(key, f"is not a setting. {_suggest_key(key, known)}{unloaded(registry)}")
@@ -281,8 +279,8 @@ def _user_of(kind: str, registry: Registry) -> str:
     return next(name for name, learner in registry.classes["learner"].items() if kind in learner.uses)
 
 
-def _options(kind: str, cls: type[Any]) -> list[str]:
-    return list(keys(cls, f"{KINDS[kind].table}."))
+def _options(cls: type[Any]) -> list[str]:
+    return list(keys(cls, f"{table_of(cls)}."))
 
 
 def _suggest_key(key: str, known: list[str]) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import MISSING, Field, dataclass, is_dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from flightsw.hookspecs import KINDS, table_of
@@ -63,8 +64,13 @@ def outline(registry: Registry) -> list[ScenarioSection]:
         for kind, spec in KINDS.items():
             for name, cls in sorted(registry.classes[kind].items()) if section.table == spec.table else ():
                 sections += _sections(registry, cls, section.path, None, "", plugin=(spec.key, name))
-    for cls in sorted(filter(option_fields, optional_classes(registry)), key=table_of):
-        sections += _sections(registry, cls, (table_of(cls),), None, "")
+    optional = sorted(filter(option_fields, optional_classes(registry)), key=table_of)
+    for table, sharing in groupby(optional, table_of):
+        own = [[*_sections(registry, cls, (table,), None, "")] for cls in sharing]
+        description = " ".join(top.description for top, *_ in own)
+        options = tuple(option for top, *_ in own for option in top.options)
+        sections.append(ScenarioSection((table,), description, options, False, None))
+        sections += [section for _, *inner in own for section in inner]
     rank = {table: place - len(_FIRST) for place, table in enumerate(_FIRST)}
     return sorted(sections, key=lambda section: rank.get("".join(section.path[:1]), 0))
 
