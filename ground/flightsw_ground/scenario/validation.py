@@ -121,9 +121,20 @@ def _value(field: Field[Any], annotation: Any, key: str, setting: Setting) -> An
             ) from error
         else:
             return str(setting.folder / Path(value).expanduser()) if named_file(field, value) else value
-    wanted = dict.fromkeys(each["msg"].removeprefix("Input should be ") for each in failures[0].errors())
+    wanted = dict.fromkeys(
+        each["msg"].removeprefix("Input should be ") for each in _problems(failures, setting)
+    )
     shown = setting.value if isinstance(setting.value, Typed) else reprlib.repr(setting.value)
     raise setting.error(key, f"is {shown}, but must be {' or '.join(wanted)}.")
+
+
+def _problems(failures: list[pydantic.ValidationError], setting: Setting) -> list[pydantic_core.ErrorDetails]:
+    """Those of the likeliest reading. A list that was typed with no brackets has its fault in its items."""
+    plainest, as_list = failures[0].errors(), failures[-1].errors()
+    lacks_brackets = isinstance(setting.value, Typed) and not isinstance(parse_value(setting.value), list)
+    in_items = [each for each in as_list if each["loc"] and each["msg"].startswith("Input should be ")]
+    wants_list = all(each["type"] == "tuple_type" for each in plainest)
+    return in_items if lacks_brackets and wants_list and in_items else plainest
 
 
 def adapter_for(field: Field[Any], annotation: Any) -> pydantic.TypeAdapter[Any]:

@@ -37,6 +37,21 @@ def test_the_command_line_needs_no_quotes_or_brackets():
     assert (scenario.duration_s, scenario.training.rounds) == (1000, 100)
 
 
+@pytest.mark.parametrize(
+    ("assignment", "cause"),
+    [
+        ("qpu.rounds=0", "greater than or equal to 1"),
+        ("qpu.rounds=2,0", "greater than or equal to 1"),
+        ("qpu.rounds=[0]", "greater than or equal to 1"),
+        ("qpu.rounds=1.5", "a valid integer"),
+        ("qpu.uses=trianing", "'training', 'evaluation'"),
+    ],
+)
+def test_a_list_typed_without_brackets_is_faulted_for_its_items(assignment, cause):
+    with pytest.raises(InputError, match=f"but must be {cause}"):
+        loaded(assignment)
+
+
 def test_a_partial_table_keeps_its_own_defaults():
     default, changed = load().scenario.links, loaded("links.isl.bit_rate_bps=1200").scenario.links
     assert (changed.isl.bit_rate_bps, changed.ground) == (1200, default.ground)
