@@ -7,11 +7,10 @@ from flightsw import InputError
 from flightsw.hookspecs import ALL_KINDS, KINDS, table_of
 from flightsw_ground.authoring.reference.docstrings import summary_of
 from flightsw_ground.scenario.defaults import picker
-from flightsw_ground.scenario.plugins import find_plugins
+from flightsw_ground.scenario.plugins import find_plugins, is_built_in
 from flightsw_ground.scenario.validation import option_fields
 from flightsw_ground.suggestions import suggest
 
-_OWN_PACKAGES = ("flightsw", "flightsw_plugins", "flightsw_hil")
 _OTHER_NAMES = {
     "key-source": "keys",
     "topologies": "topology",
@@ -47,7 +46,7 @@ def list_plugins(plugins: Iterable[object] = ()) -> list[dict[str, Any]]:
             "kind": kind,
             "name": name,
             "origin": registry.origins[f"{kind} {name}"],
-            "built_in": registry.origins[f"{kind} {name}"].partition(".")[0] in _OWN_PACKAGES,
+            "built_in": is_built_in(registry.origins[f"{kind} {name}"]),
             "summary": summary_of(cls),
             "options": {f"{table_of(cls)}.{field.name}": field.default for field in option_fields(cls)},
         }

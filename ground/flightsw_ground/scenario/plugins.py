@@ -1,5 +1,6 @@
 """Finds a mission's plugins: those that are installed, the user's files, and objects made in Python."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from importlib.metadata import entry_points
 from os import PathLike
@@ -10,16 +11,12 @@ from flightsw import InputError
 from flightsw.plugin_source import PluginSource
 from flightsw.registry import Registry
 
+_OWN_PACKAGES = ("flightsw", "flightsw_plugins", "flightsw_hil")
+
 
 def find_plugins(extra: Iterable[object] = ()) -> Registry:
     """Each of `extra` is a Python file's path, a `PluginSource`, or an object that has hooks."""
-    sources, objects, failures = list[PluginSource](), [], []
-    for value in sorted({point.value for point in entry_points(group="flightsw")}):
-        # Each is tried alone, so that a broken one stops only the missions that need it.
-        try:
-            sources += Registry([PluginSource(value)]).sources
-        except InputError as error:
-            failures.append(str(error))
+    (sources, failures), objects = _installed(), []
     for plugin in extra:
         if isinstance(plugin, str | PathLike):
             sources.append(read_plugin(plugin))
@@ -28,6 +25,35 @@ def find_plugins(extra: Iterable[object] = ()) -> Registry:
         else:
             objects.append(plugin)
     return Registry(dict.fromkeys(sources), objects, failures)
+
+
+def is_built_in(origin: str) -> bool:
+    return origin.partition(".")[0] in _OWN_PACKAGES
+
+
+def _installed() -> tuple[list[PluginSource], list[str]]:
+    """Those that can fly, and why each other cannot. One left out stops only the missions that need it."""
+    origins, failures = [], []
+    offered: defaultdict[str, list[str]] = defaultdict(list)
+    for origin in sorted({point.value for point in entry_points(group="flightsw")}):
+        try:
+            labels = Registry([PluginSource(origin)]).origins
+        except InputError as error:
+            failures.append(str(error))
+            continue
+        origins.append(origin)
+        for label in labels:
+            offered[label].append(origin)
+    for label, rivals in offered.items():
+        if len(rivals) > 1:
+            # Neither may stand in for the other, but a built-in one keeps its name.
+            left_out = [each for each in rivals if not is_built_in(each)]
+            origins = [each for each in origins if each not in left_out]
+            failures.append(
+                f"{' and '.join(rivals)} each offer the {label}, so {' and '.join(left_out)} cannot be used. "
+                "Rename or uninstall one."
+            )
+    return list(map(PluginSource, origins)), failures
 
 
 def unloaded(registry: Registry) -> str:
