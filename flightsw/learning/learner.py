@@ -97,6 +97,11 @@ class Architecture(ABC):
         """The size of the flat array."""
         return sum(map(prod, self.layout.values()))
 
+    @property
+    def statistics_slice(self) -> slice:
+        """Where the running statistics are in the flat array. It is empty if there are none."""
+        return slice(self.parameter_count - self.statistics, None)
+
     def split(self, parameters: Floats) -> list[Floats]:
         """A view of each part, in its shape."""
         shapes = self.layout.values()
