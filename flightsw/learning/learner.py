@@ -104,12 +104,13 @@ class Architecture(ABC):
 
     def split(self, parameters: Floats) -> list[Floats]:
         """A view of each part, in its shape."""
+        return [parameters[span].reshape(shape) for span, shape in self._spans_and_shapes]
+
+    @cached_property
+    def _spans_and_shapes(self) -> list[tuple[slice, tuple[int, ...]]]:
         shapes = self.layout.values()
         ends = accumulate(map(prod, shapes))
-        return [
-            parameters[end - prod(shape) : end].reshape(shape)
-            for shape, end in zip(shapes, ends, strict=True)
-        ]
+        return [(slice(end - prod(shape), end), shape) for shape, end in zip(shapes, ends, strict=True)]
 
     @abstractmethod
     def probabilities(self, parameters: Floats, features: Floats) -> Floats:

@@ -39,20 +39,25 @@ class Dense(Architecture):
         error /= len(labels)
         for layer in reversed(range(len(activations))):
             np.matmul(activations[layer].T, error, out=slopes[2 * layer])
-            error.sum(axis=0, out=slopes[2 * layer + 1])
+            np.add.reduce(error, out=slopes[2 * layer + 1])
             if layer:
-                error = (error @ parts[2 * layer].T) * (activations[layer] > 0)
-        return -float(log_probabilities[right].mean()), gradient
+                error = error @ parts[2 * layer].T
+                error *= activations[layer] > 0
+        return -float(log_probabilities[right].sum()) / len(labels), gradient
 
 
 def _forward(parts: list[Floats], features: Floats) -> list[Floats]:
     """What enters each layer, and then the logarithm of each class's probability."""
-    activations = [np.asarray(features, parts[0].dtype)]
-    for weights, biases in zip(parts[:-2:2], parts[1:-2:2], strict=True):
-        activations.append(np.maximum(activations[-1] @ weights + biases, 0))
-    logits = activations[-1] @ parts[-2] + parts[-1]
+    values = [np.asarray(features, parts[0].dtype)]
+    for weights, biases in zip(parts[::2], parts[1::2], strict=True):
+        if len(values) > 1:
+            np.maximum(values[-1], 0, out=values[-1])
+        values.append(values[-1] @ weights)
+        values[-1] += biases
+    logits = values[-1]
     logits -= logits.max(axis=1, keepdims=True)
-    return [*activations, logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))]
+    logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    return values
 
 
 @dataclass(frozen=True)

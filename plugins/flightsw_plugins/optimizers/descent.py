@@ -4,7 +4,7 @@ They work in place, a piece at a time, so that no intermediate result is the siz
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,11 +70,21 @@ class Adam(Descent):
         return point
 
     def _step(self, step: int, rate: float, *arrays: Floats) -> None:
+        """Each moment moves 1 - beta of the way to its new value, and the point by mean / sqrt(square)."""
         for point, mean, square, gradient in _pieces(*arrays):
-            mean += (1 - self.beta1) * (gradient - mean)
-            square += (1 - self.beta2) * (gradient * gradient - square)
-            size = np.sqrt(square / (1 - self.beta2**step)) + self.epsilon
-            point -= rate / (1 - self.beta1**step) * mean / size
+            change = gradient - mean
+            change *= 1 - self.beta1
+            mean += change
+            np.square(gradient, out=change)
+            change -= square
+            change *= 1 - self.beta2
+            square += change
+            size = square / (1 - self.beta2**step)
+            np.sqrt(size, out=size)
+            size += self.epsilon
+            move = mean * (rate / (1 - self.beta1**step))
+            move /= size
+            point -= move
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,8 @@ def _descend(point: Floats, rate: float, direction: Floats) -> None:
         moved -= rate * along
 
 
-def _pieces(*arrays: Floats) -> Iterator[list[Floats]]:
+def _pieces(*arrays: Floats) -> Iterable[Sequence[Floats]]:
     """Views of the same stretch of each array, small enough to stay in the processor's cache."""
-    for first in range(0, len(arrays[0]), _PIECE_SIZE):
-        yield [array[first : first + _PIECE_SIZE] for array in arrays]
+    if (size := len(arrays[0])) <= _PIECE_SIZE:
+        return [arrays]
+    return ([array[first : first + _PIECE_SIZE] for array in arrays] for first in range(0, size, _PIECE_SIZE))
