@@ -5,6 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from flightsw_ground.installation import needing_full_install
+
 if TYPE_CHECKING:
     from flightsw.errors import InputError as InputError
     from flightsw_ground.authoring.catalogue import list_plugins as list_plugins
@@ -27,8 +29,10 @@ if TYPE_CHECKING:
 # The imports above are the one list of public names. Here they are read, and not run.
 _MODULES = {
     alias.name: node.module
-    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
-    if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("flightsw")
+    for block in ast.parse(Path(__file__).read_bytes()).body
+    if isinstance(block, ast.If)
+    for node in block.body
+    if isinstance(node, ast.ImportFrom) and node.module
     for alias in node.names
 }
 __all__ = list(_MODULES)
@@ -37,4 +41,5 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    with needing_full_install():
+        return getattr(import_module(_MODULES[name]), name)

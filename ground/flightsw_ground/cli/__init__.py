@@ -1,22 +1,65 @@
 """The `flightsw` command. So that it starts quickly, each subcommand imports what it needs when it runs."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from flightsw_ground.cli import onboard
+from flightsw_ground.cli.process import (
+    BAD_INPUT,
+    INTERRUPTED,
+    MISSION_FAILED,
+    fail,
+    interrupt_on_signals,
+    survive_closed_output,
+)
+from flightsw_ground.installation import FullInstallNeeded, needing_full_install
 
-from flightsw_ground.cli import explain, init, onboard, plugins, qpu, report, run, survey, sweep
-from flightsw_ground.cli.process import BAD_INPUT, MISSION_FAILED, interrupt_on_signals, survive_closed_output
+if TYPE_CHECKING:
+    import typer
 
 
-def build_app() -> typer.Typer:
+def main() -> None:
+    interrupt_on_signals()
+    survive_closed_output()
+    try:
+        _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        from flightsw import InputError, QpuError
+
+        statuses = {InputError: BAD_INPUT, FullInstallNeeded: BAD_INPUT, QpuError: MISSION_FAILED, OSError: 1}
+        for kind, status in statuses.items():
+            if isinstance(error, kind):
+                fail(error, status)
+        raise
+
+
+def _dispatch(arguments: list[str]) -> None:
+    """The first two work in the onboard install, which has no typer."""
+    match arguments:
+        case ["onboard", *rest]:
+            onboard.onboard(rest)
+        case ["--version", *_]:
+            from importlib.metadata import version
+
+            print(f"flightsw {version('flightsw')}")
+        case _:
+            with needing_full_install():
+                build_app()(arguments, prog_name="flightsw")
+
+
+def build_app() -> "typer.Typer":
+    import typer
+
+    from flightsw_ground.cli import explain, init, plugins, qpu, report, run, survey, sweep
+
     app = typer.Typer(
         help="A flight software emulator for secure quantum federated learning in low Earth orbit.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(_common_options)
     app.command()(run.run)
     init.register(app)
     for command in (
@@ -29,47 +72,17 @@ def build_app() -> typer.Typer:
         explain.explain,
         report.predict,
         report.export,
-        onboard.onboard,
     ):
         app.command()(command)
     plugins.register(app)
     qpu.register(app)
+
+    # These two never come here, and are declared so that `--help` lists them.
+    @app.callback()
+    def options(
+        version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    ) -> None:
+        pass
+
+    app.command("onboard", help=onboard.SUMMARY)(lambda: None)
     return app
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"flightsw {version('flightsw')}")
-        raise typer.Exit
-
-
-def _common_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-def main() -> None:
-    interrupt_on_signals()
-    survive_closed_output()
-    try:
-        build_app()(prog_name="flightsw")
-    except Exception as error:
-        from flightsw import InputError, QpuError
-        from flightsw_ground import MissionFailed
-
-        statuses = {
-            InputError: BAD_INPUT,
-            MissionFailed: MISSION_FAILED,
-            QpuError: MISSION_FAILED,
-            OSError: 1,
-        }
-        for kind, status in statuses.items():
-            if isinstance(error, kind):
-                print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-                sys.exit(status)
-        raise

@@ -4,11 +4,17 @@ import errno
 import io
 import signal
 import sys
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 BAD_INPUT = 2
 MISSION_FAILED = 3
+INTERRUPTED = 130
 _STOPS = (signal.SIGTERM, signal.SIGHUP)
+
+
+def fail(error: Exception, status: int) -> NoReturn:
+    print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    sys.exit(status)
 
 
 def interrupt_on_signals() -> None:

@@ -7,6 +7,7 @@ import typer
 
 import flightsw_ground
 from flightsw_ground.cli.arguments import PluginOption, ScenarioArgument, SetOption, overrides
+from flightsw_ground.cli.process import MISSION_FAILED, fail
 from flightsw_ground.cli.qpu import SpendOption, advising_on_interrupt
 
 
@@ -47,5 +48,5 @@ def run(
             )
     except flightsw_ground.MissionFailed as failed:
         print_summary(failed.run, shown)
-        raise
+        fail(failed, MISSION_FAILED)
     print_summary(record, shown)

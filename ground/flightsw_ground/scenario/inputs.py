@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from hashlib import file_digest, sha256
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from flightsw import InputError
 from flightsw.hookspecs import table_of
 from flightsw.options import named_file
-from flightsw.plugin_source import PluginSource
 from flightsw.registry import Registry
 from flightsw_ground.data.formats.arrays import idx_files
+from flightsw_ground.scenario.digests import files_digest, package_digest, package_of, visible_files
 from flightsw_ground.scenario.loading import Setup
-
-_SOURCE_SUFFIXES = (".py", ".c", ".h")
 
 
 def input_paths(setup: Setup) -> dict[str, Path]:
@@ -43,19 +39,14 @@ def _paths(table: Any, prefix: str) -> Iterator[tuple[str, Path]]:
 
 def files_under(path: Path) -> dict[str, Path]:
     """A file, or the files in a folder, by their names from its parent down. An IDX file brings its set."""
-    if not path.is_dir():
-        return {each.name: each for each in idx_files(path).values() or [path]}
-    return {
-        f"{path.name}/{name}": file
-        for child in sorted(path.iterdir())
-        if not child.name.startswith(".")
-        for name, file in files_under(child).items()
-    }
+    if not path.is_dir() and (whole_set := idx_files(path)):
+        return {each.name: each for each in whole_set.values()}
+    return visible_files(path)
 
 
 def content_digest(path: Path) -> str:
     try:
-        return _digest(files_under(path))
+        return files_digest(files_under(path))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check the path.") from None
 
@@ -64,23 +55,3 @@ def code_digests(registry: Registry) -> dict[str, str]:
     """A digest of each package's source, since an editable install can change and keep its version."""
     installed = {package_of(source) for source in registry.sources if source.text is None}
     return {name: package_digest(name) for name in sorted({"flightsw", "flightsw_ground", *installed})}
-
-
-def package_of(installed: PluginSource) -> str:
-    return installed.origin.replace(":", ".").partition(".")[0]
-
-
-def package_digest(package: str) -> str:
-    spec = find_spec(package)
-    assert spec is not None, "it has been imported"
-    roots = map(Path, spec.submodule_search_locations or [str(spec.origin)])
-    files = {name: file for root in roots for name, file in files_under(root).items()}
-    return _digest({name: file for name, file in files.items() if file.suffix in _SOURCE_SUFFIXES})
-
-
-def _digest(files: dict[str, Path]) -> str:
-    whole = sha256()
-    for name, path in files.items():
-        with path.open("rb") as file:
-            whole.update(name.encode(errors="surrogateescape") + b"\0" + file_digest(file, "sha256").digest())
-    return whole.hexdigest()

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import msgspec
 
 from flightsw.plugin_source import PluginSource
-from flightsw_ground.scenario.inputs import package_digest, package_of
+from flightsw_ground.scenario.digests import package_digest, package_of
 
 
 class Code(msgspec.Struct, frozen=True):
