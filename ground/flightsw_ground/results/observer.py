@@ -89,8 +89,11 @@ class Observer:
             self._record(index, self.declared.event_name(owner, name), {"plugin": owner, **fields})
             self.plugin_figures.hear(self._names[index], emitted)
             return
-        if name in TRACES:
-            self._trace(index, msgspec.convert(fields, TRACES[name]))
+        if trace := TRACES.get(name):
+            if trace is AttachmentsHeld:
+                self._note_held(index, fields["labels"])
+            else:
+                self.book.hear(index, self.now_ns, msgspec.convert(fields, trace))
             return
         event: Event = msgspec.convert(fields, OWN_EVENTS[name])
         if isinstance(event, learning.LapVoid):
@@ -138,11 +141,9 @@ class Observer:
             self.usage.totals[learning.MODELS_LATE.name] = late
         return document
 
-    def _trace(self, index: int, event: Event) -> None:
-        if not isinstance(event, AttachmentsHeld):
-            self.book.hear(index, self.now_ns, event)
-        elif held := [
-            each for model in models_in(event.labels) for each in model.updates if each in self.updates.open
+    def _note_held(self, index: int, labels: list[Any]) -> None:
+        if held := [
+            each for model in models_in(labels) for each in model.updates if each in self.updates.open
         ]:
             self.note(index, learning.UpdatesStranded(list(dict.fromkeys(held)), STILL_HELD))
 

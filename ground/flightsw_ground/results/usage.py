@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from flightsw import SECOND_NS
 from flightsw.declarations import FLIGHTSW
-from flightsw_ground.results.account.costs import direction
+from flightsw_ground.results.account.costs import DIRECTIONS, direction
 from flightsw_ground.results.declared import BYTES_ON_AIR, COMMUNICATION_S, Declared, qualified
 from flightsw_ground.results.stations import StationUsage
 from flightsw_ground.world.radio import Transmission
@@ -20,8 +20,8 @@ class Usage:
         self.peak_store_bytes = [0] * nodes
         self.peak_resident_bytes = [0] * nodes
         self.cpu_ns: Counter[str] = Counter()
-        self.airtimes_s: defaultdict[tuple[int, str], float] = defaultdict(float)
-        """By satellite and direction."""
+        self.airtimes_s = {each: [0.0] * nodes for each in DIRECTIONS}
+        """By direction and satellite."""
         self._declared = declared
         self._stations = stations
         owned = [(declared.metric_owner(counter, name), name) for counter, name in declared.metrics]
@@ -29,28 +29,28 @@ class Usage:
             int, {key: 0 for key in owned if key[0] != FLIGHTSW}
         )
 
-    def add(self, index: int, metric: str, amount: float = 1) -> None:
-        self.totals[metric] += amount
-        self.by_node[index][metric] += amount
-
     def add_step(self, index: int, counts: dict[tuple[str, str], float], store_bytes: int) -> None:
+        totals, own = self.totals, self.by_node[index]
         for (counter, name), counted in counts.items():
             amount = int(counted) if counted.is_integer() else counted
             if counter == FLIGHTSW or (owner := self._declared.metric_owner(counter, name)) == FLIGHTSW:
-                self.add(index, name, amount)
+                totals[name] += amount
+                own[name] += amount
             else:
                 self._plugin_totals[owner, name] += amount
-        self.peak_store_bytes[index] = max(self.peak_store_bytes[index], store_bytes)
+        if store_bytes > self.peak_store_bytes[index]:
+            self.peak_store_bytes[index] = store_bytes
 
     def add_transmission(self, sender: int, sent: Transmission) -> None:
-        self._stations.add_transmission(sender, sent)
-        self.add(sender, BYTES_ON_AIR.name, sent.sent_bytes)
+        own, receiver, airtime_s = self.by_node[sender], sent.receiver, sent.airtime_ns / SECOND_NS
+        if not (sender and receiver):
+            self._stations.add_transmission(sender, sent)
+        self.totals[BYTES_ON_AIR.name] += sent.sent_bytes
         self.totals[COMMUNICATION_S.name] += (sent.airtime_ns + sent.light_ns) / SECOND_NS
-        self.by_node[sender]["send_s"] += sent.airtime_ns / SECOND_NS
-        self.airtimes_s[sender or sent.receiver, direction(sender, sent.receiver)] += (
-            sent.airtime_ns / SECOND_NS
-        )
-        self.by_node[sent.receiver]["receive_s"] += sent.airtime_ns / SECOND_NS
+        own[BYTES_ON_AIR.name] += sent.sent_bytes
+        own["send_s"] += airtime_s
+        self.by_node[receiver]["receive_s"] += airtime_s
+        self.airtimes_s[direction(sender, receiver)][sender or receiver] += airtime_s
 
     def add_peak(self, index: int, resident_bytes: int) -> None:
         self.peak_resident_bytes[index] = max(self.peak_resident_bytes[index], resident_bytes)

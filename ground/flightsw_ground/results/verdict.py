@@ -14,7 +14,7 @@ import numpy as np
 
 from flightsw import SECOND_NS
 from flightsw_ground.results.account import Account, outcomes
-from flightsw_ground.results.account.costs import CauseCost, costs, place_of
+from flightsw_ground.results.account.costs import DIRECTIONS, CauseCost, costs, place_of
 from flightsw_ground.results.account.table import in_words, tally_of
 from flightsw_ground.results.observer import Observer
 from flightsw_ground.results.remedies import Remedies, Settings
@@ -188,7 +188,7 @@ class Verdict:
         return line
 
     def _link(self, rows: list[Row], cost: CauseCost | None) -> VerdictLine:
-        directions = [self._remedies.direction(cost.example)] if cost else ["up", "down", "crosslink"]
+        directions = [self._remedies.direction(cost.example)] if cost else DIRECTIONS
         measured = [(*self._airtime(rows, direction), direction) for direction in directions]
         name, used_s, contact_s, direction = max(
             measured, key=lambda each: each[1] / each[2] if each[2] else 0
@@ -202,10 +202,10 @@ class Verdict:
 
     def _airtime(self, rows: list[Row], direction: str) -> tuple[str, float, float]:
         contact_s = self._contact_s(self._flight.sky.windows["a"] > 0, direction == "crosslink")
-        airtimes_s = self._observer.usage.airtimes_s
+        airtimes_s = self._observer.usage.airtimes_s[direction]
         return self._tightest(
             rows,
-            lambda row: airtimes_s[self._indices[row["satellite"]], direction],
+            lambda row: airtimes_s[self._indices[row["satellite"]]],
             lambda row: contact_s[self._indices[row["satellite"]]],
         )
 

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import msgspec
+
 from flightsw import NEVER_NS, SECOND_NS, Event, to_ns
 from flightsw.executive import tracing
 from flightsw.learning import events as learning
@@ -16,7 +18,7 @@ from flightsw.learning.model import update_author
 from flightsw.learning.tracing import ModelLabel, NobodyChosen, TrainingBegun
 from flightsw.link import events as link
 from flightsw_ground.results.account.impairments import SLOW_TRAINING, Impairments
-from flightsw_ground.results.account.lag import Lag
+from flightsw_ground.results.account.lag import NO_LAG, Lag
 from flightsw_ground.results.account.links import LinkHistory
 from flightsw_ground.results.account.outcomes import CAUSE_OF_CUT, CAUSE_OF_FATE, NO_CONTACT, NO_ROOM, NO_TIME
 from flightsw_ground.results.account.records import Delay, Loss
@@ -26,7 +28,7 @@ from flightsw_ground.results.wording import counted, duration
 from flightsw_ground.scenario.preparation import Flight
 
 
-class Moment(NamedTuple):
+class Moment(msgspec.Struct, frozen=True, gc=False):
     """When something happened, and how late that was."""
 
     time_ns: int
@@ -37,9 +39,7 @@ class Moment(NamedTuple):
         return self.time_ns - self.lag.total_ns
 
     def no_sooner_than(self, *times_ns: int) -> "Moment":
-        lag = self.lag.copy()
-        lag.scale_to(self.time_ns - max((self.ideal_ns, *times_ns)))
-        return Moment(self.time_ns, lag)
+        return Moment(self.time_ns, self.lag.scaled_to(self.time_ns - max((self.ideal_ns, *times_ns))))
 
 
 class Roles(NamedTuple):
@@ -94,6 +94,8 @@ class Bookkeeper:
 
     def hear(self, node: int, now_ns: int, event: Event) -> None:
         match event:
+            case learning.ModelHop():
+                pass  # The commonest come first, and this one says no more than `MessageArrived`.
             case tracing.MessageWaits():
                 self.transits.note_wait(node, now_ns, event)
             case tracing.MessageArrived():
@@ -140,14 +142,13 @@ class Bookkeeper:
 
     def training_lag(self, node: int, begun: Moment, now_ns: int) -> Lag:
         """That of a training which has run until now."""
-        lag = begun.lag.copy()
+        lag = begun.lag
         impaired = list(self.impairments.during(node, SLOW_TRAINING, begun.time_ns, now_ns))
         impaired.sort(key=lambda each: SLOW_TRAINING.index(each.kind))
-        edges_ns = {edge for each in impaired for edge in (each.start_ns, each.end_ns)}
-        inner_ns = sorted(edge for edge in edges_ns if begun.time_ns < edge < now_ns)
-        for start_ns, end_ns in pairwise((begun.time_ns, *inner_ns, now_ns)):
+        inner_ns = {edge_ns for each in impaired for edge_ns in each.changes_ns(begun.time_ns, now_ns)}
+        for start_ns, end_ns in pairwise((begun.time_ns, *sorted(inner_ns), now_ns)):
             delays = (each.delay for each in impaired if each.start_ns <= start_ns < each.end_ns)
-            lag.add(next(delays, Delay(NO_TIME, "training", node)), end_ns - start_ns)
+            lag = lag.plus(next(delays, Delay(NO_TIME, "training", node)), end_ns - start_ns)
         return lag
 
     def passes_missed(self, satellite: int, ready: Moment) -> int:
@@ -170,8 +171,10 @@ class Bookkeeper:
     def _lag(self, node: int, now_ns: int, updates: list[int] | None = None) -> Lag:
         """What is made of some updates could have been no sooner than the last of them."""
         if (trigger := self._trigger(node, now_ns)) is None:
-            return Lag()
-        ideals_ns = [self.updates[each][1].ideal_ns for each in updates or () if each in self.updates]
+            return NO_LAG
+        if not updates:
+            return trigger.lag
+        ideals_ns = [self.updates[each][1].ideal_ns for each in updates if each in self.updates]
         return trigger.no_sooner_than(*ideals_ns).lag
 
     def _send(self, node: int, now_ns: int, sent: tracing.MessageSent) -> None:
@@ -233,7 +236,7 @@ class Bookkeeper:
             )
 
     def _finish_training(self, node: int, now_ns: int, event: learning.UpdateTrained) -> None:
-        begun = self.trainings[node].pop(event.round_number, None) or Moment(now_ns - event.needed_ns, Lag())
+        begun = self.trainings[node].pop(event.round_number, None) or Moment(now_ns - event.needed_ns, NO_LAG)
         self.impairments.note(node, begun.time_ns, event)
         self._triggers[node] = ready = Moment(now_ns, self.training_lag(node, begun, now_ns))
         self.updates[event.update], self.last_activity_ns = (node, ready), now_ns
@@ -243,14 +246,14 @@ class Bookkeeper:
     def _cut_training(self, node: int, now_ns: int, event: learning.TrainingCutShort) -> None:
         """The processor is to blame only if the time was not mostly used up before it began."""
         running = self.trainings[node]
-        begun = running.get(event.round_number) or Moment(now_ns, Lag())
+        begun = running.get(event.round_number) or Moment(now_ns, NO_LAG)
         lag = self.training_lag(node, begun, now_ns)
         if not event.steps:
             running.pop(event.round_number, None)
-            self._triggers[node] = Moment(now_ns, lag.copy())
+            self._triggers[node] = Moment(now_ns, lag)
         if event.room_ns > 0 or lag.total_ns:
             note = "training on the device" if event.cause == "device" else "training"
-            lag.add(Delay(CAUSE_OF_CUT[event.cause], note, node, kind=event.cause), event.needed_ns)
+            lag = lag.plus(Delay(CAUSE_OF_CUT[event.cause], note, node, kind=event.cause), event.needed_ns)
         culprit = lag.culprit or Delay(NO_CONTACT, "", node)
         if event.room_ns <= 0:
             text = "Its training was asked for after its deadline"

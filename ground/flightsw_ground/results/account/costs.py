@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from flightsw_ground.results.account.records import Loss
 
+DIRECTIONS = ("up", "down", "crosslink")
 _TOLERATED_SHARE = 0.02
 """Any mission loses the odd update at the very end of a contact, whatever its resources."""
 

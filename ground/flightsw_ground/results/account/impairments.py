@@ -36,6 +36,10 @@ class Impairment:
     start_ns: int
     end_ns: int
 
+    def changes_ns(self, after_ns: int, before_ns: int) -> list[int]:
+        """Its start and its end, if they lie strictly between two times."""
+        return [edge_ns for edge_ns in (self.start_ns, self.end_ns) if after_ns < edge_ns < before_ns]
+
 
 class Impairments:
     def __init__(self, names: Sequence[str], boot_ns: Callable[[int], int]) -> None:

@@ -1,14 +1,12 @@
 """What the archive keeps of the account. Nodes are given by index."""
 
-from typing import NamedTuple
-
 import msgspec
 
 JOURNEYS_LOG, LOSSES_LOG, ACCOUNT_DOCUMENT = "journeys", "losses", "account"
 DELIVERED, STILL_HELD = "delivered", "mission ended"
 
 
-class Delay(NamedTuple):
+class Delay(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Why something waited, and at which node or link."""
 
     cause: str
@@ -20,7 +18,7 @@ class Delay(NamedTuple):
     """What picks the remedy: a `NoKey`'s cause, or which limit of a queue."""
 
 
-class Leg(msgspec.Struct, array_like=True):
+class Leg(msgspec.Struct, array_like=True, gc=False):
     """A message's time at one node, and on the air to the next."""
 
     node: int
@@ -28,7 +26,7 @@ class Leg(msgspec.Struct, array_like=True):
     """Each one's cause, note and milliseconds, in order."""
 
 
-class JourneyRecord(msgspec.Struct, array_like=True):
+class JourneyRecord(msgspec.Struct, array_like=True, gc=False):
     type_name: str
     destination: int
     sent_ms: int

@@ -1,21 +1,21 @@
 """Follows each sealed message from its sending until it is delivered, or the mission ends."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+import msgspec
 
 from flightsw import Mission
 from flightsw.executive.tracing import MessageArrived, MessageDropped, MessageId, MessageSent, MessageWaits
 from flightsw.learning.tracing import ModelLabel
 from flightsw.link.message import MILLISECOND_NS
-from flightsw_ground.results.account.lag import Lag
+from flightsw_ground.results.account.lag import NO_LAG, Lag
 from flightsw_ground.results.account.links import LinkHistory
 from flightsw_ground.results.account.outcomes import CAUSE_OF_FATE, NO_ROOM
 from flightsw_ground.results.account.records import DELIVERED, JOURNEYS_LOG, STILL_HELD, Delay, JourneyRecord
 from flightsw_ground.results.account.waits import Custodian, Stay, WaitJudge
 
 
-@dataclass(slots=True, eq=False)
-class Transit:
+class Transit(msgspec.Struct, eq=False, gc=False):
     sent: MessageSent
     sent_ns: int
     lag_ns: int
@@ -26,7 +26,7 @@ class Transit:
     latest: Stay
     """The copy that has come furthest."""
     stays: dict[int, Stay]
-    custodians: dict[int, Custodian] = field(default_factory=dict)
+    custodians: dict[int, Custodian] = {}
     ending: str = STILL_HELD
 
     @property
@@ -90,8 +90,7 @@ class Transits:
             self._account(transit, node, now_ns)
             stay.dropped = event.reason
             if now_ns == transit.sent_ns and CAUSE_OF_FATE.get(event.reason) == NO_ROOM:
-                stay.lag = Lag()
-                stay.lag.add(no_room(node, event.reason), 1)
+                stay.lag = NO_LAG.plus(no_room(node, event.reason), 1)
 
     def close(self, now_ns: int) -> None:
         """Each message that was not delivered ends as its furthest copy did."""
@@ -103,7 +102,7 @@ class Transits:
             self._keep(transit, stay.since_ns)
 
     def _account(self, transit: Transit, node: int, until_ns: int) -> None:
-        if (stay := transit.stays.get(node)) and not stay.dropped:
+        if (stay := transit.stays.get(node)) and stay.since_ns < until_ns and not stay.dropped:
             self._judge.wait(stay, transit.custodians.get(node) or Custodian(), until_ns)
 
     def _keep(self, transit: Transit, end_ns: int) -> None:
