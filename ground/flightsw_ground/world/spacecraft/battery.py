@@ -26,7 +26,7 @@ class Battery:
 
     def charge_at(self, time_ns: int) -> float:
         charge_j = self.charge_j + (self.solar_w - self.load_w) * (time_ns - self._since_ns) / SECOND_NS
-        return min(charge_j, self.capacity_j)
+        return charge_j if charge_j < self.capacity_j else self.capacity_j
 
     def drawn_by(self, time_ns: int) -> float:
         return self.out_j + self.load_w * (time_ns - self._since_ns) / SECOND_NS
@@ -39,10 +39,11 @@ class Battery:
     def advance(self, now_ns: int, draw_j: float = 0.0) -> None:
         """Bring it up to date, and then draw some energy at once."""
         span_s = (now_ns - self._since_ns) / SECOND_NS
-        used_j = self.load_w * span_s
-        self.in_j += min(self.solar_w * span_s, self.capacity_j - self.charge_j + used_j)
+        used_j, offered_j = self.load_w * span_s, self.solar_w * span_s
+        room_j = self.capacity_j - self.charge_j + used_j
+        self.in_j += offered_j if offered_j < room_j else room_j
         self.out_j += used_j + draw_j
-        # Times are whole nanoseconds, so an empty battery may be found a moment late.
-        self.charge_j = max(self.charge_at(now_ns) - draw_j, 0.0)
-        self.lowest_j = min(self.lowest_j, self.charge_j)
-        self._since_ns = now_ns
+        self.charge_j, self._since_ns = self.charge_at(now_ns) - draw_j, now_ns
+        if self.charge_j < self.lowest_j:
+            # Times are whole nanoseconds, so an empty battery may be found a moment late.
+            self.charge_j = self.lowest_j = max(self.charge_j, 0.0)

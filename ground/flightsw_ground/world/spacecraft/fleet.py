@@ -1,7 +1,6 @@
 """All the spacecraft, on the mission's clock. Nodes go by their index; the ground, 0, has no limits."""
 
 import heapq
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -10,6 +9,7 @@ import numpy as np
 
 from flightsw import SECOND_NS, Floats
 from flightsw_ground.world.orbits import Sky
+from flightsw_ground.world.spacecraft.battery import WATT_HOUR_J
 from flightsw_ground.world.spacecraft.eclipses import find_shadows
 from flightsw_ground.world.spacecraft.spacecraft import Spacecraft
 from flightsw_ground.world.spacecraft.timeline import Hardware, plan_timelines
@@ -33,6 +33,7 @@ class Fleet:
             for index, (own, timeline) in enumerate(zip(hardware, timelines, strict=True), 1)
         }
         self.tap: Callable[[Sample], None] | None = None
+        self._is_limited = np.array([craft.battery.is_limited for craft in self.crafts.values()])
         self._eclipses = shadows.eclipses
         self._periods_s = [place.period_ns / SECOND_NS for place in sky.places]
         self._sample_ns = max(_SAMPLE_NS, duration_ns * len(hardware) // _MOST_VALUES)
@@ -106,12 +107,10 @@ class Fleet:
         self._times_s.append(time_s)
         self._drawn_j.append(np.array([craft.battery.drawn_by(now_ns) for craft in crafts]))
         if self.tap:
-            states = [craft.state_at(now_ns) for craft in crafts]
-            charges_wh = [each.charge_wh if each.charge_wh < math.inf else math.nan for each in states]
-            temperatures_c = [each.temperature_c for each in states]
-            self.tap(
-                (time_s, np.array(charges_wh, "<f4").tobytes(), np.array(temperatures_c, "<f4").tobytes())
-            )
+            charges_j = np.array([craft.battery.charge_at(now_ns) for craft in crafts])
+            charges_wh = np.where(self._is_limited, charges_j / WATT_HOUR_J, np.nan)
+            temperatures_c = np.array([craft.body.celsius_at(now_ns) for craft in crafts], "<f4")
+            self.tap((time_s, charges_wh.astype("<f4").tobytes(), temperatures_c.tobytes()))
 
 
 def _orbit_power_w(times_s: Floats, drawn_j: Floats, period_s: float, idle_w: float) -> float:

@@ -10,7 +10,6 @@ is drawn all at once, before it is sent or heard.
 
 from collections import Counter
 from collections.abc import Callable
-from enum import IntEnum
 from math import ceil, inf
 
 from flightsw import NEVER_NS, SECOND_NS, Event, to_ns
@@ -24,16 +23,8 @@ from flightsw_ground.world.spacecraft.timeline import Hardware, Timeline, transm
 _REST_NS = 60 * SECOND_NS
 # The heat of bursts is added once it comes to this much.
 _NEGLIGIBLE_K = 0.01
-
-
-class PowerLoad(IntEnum):
-    """In the order in which they are shed."""
-
-    TRAINING = 0
-    RADIOS = 1
-    EVERYTHING = 2
-
-
+# The loads, in the order in which they are shed.
+POWER_LOADS = _TRAINING, _RADIOS, _EVERYTHING = range(3)
 _SHED = (LoadShed("training", "charge"), LoadShed("radios", "charge"), SwitchedOff())
 _RESTORED = (LoadRestored("training", "charge"), LoadRestored("radios", "charge"), SwitchedOn())
 
@@ -47,7 +38,7 @@ class Spacecraft:
         self.changes: list[Event] = []
         """What has been shed or restored, until the event loop takes it."""
         self.shed = 0
-        """How many of the `PowerLoad`s are shed."""
+        """How many of the `POWER_LOADS` are shed."""
         self.throttled = False
         self.shed_ns: Counter[int] = Counter()
         """How long `shed` has had each value."""
@@ -71,7 +62,7 @@ class Spacecraft:
         self._bursts_j = self._bursts_limit_j = 0.0
         self._lost = False
 
-    def allows(self, load: PowerLoad, time_ns: int, energy_j: float) -> bool:
+    def allows(self, load: int, time_ns: int, energy_j: float) -> bool:
         """The rule. A load may run if it is not shed, and the energy that it needs would not shed it."""
         return self.shed <= load and self.battery.charge_at(time_ns) - energy_j > self._floors_j[load]
 
@@ -84,14 +75,14 @@ class Spacecraft:
             charge_j / WATT_HOUR_J if battery.is_limited else inf,
             self.body.celsius_at(time_ns),
             self._light >= 0.5,
-            self.shed <= PowerLoad.TRAINING,
-            self.shed <= PowerLoad.RADIOS,
+            self.shed <= _TRAINING,
+            self.shed <= _RADIOS,
             self.thermal.throttle if self.throttled else 1.0,
         )
 
     def run_jobs(self, now_ns: int, until_ns: int) -> None:
         """The processor is busy until then. It runs only the jobs that its `SpacecraftState` allows."""
-        if max(until_ns, now_ns) != max(self._jobs_until_ns, now_ns):
+        if until_ns != self._jobs_until_ns and max(until_ns, self._jobs_until_ns) > now_ns:
             self._jobs_until_ns = until_ns
             self.settle(now_ns)
 
@@ -100,16 +91,16 @@ class Spacecraft:
         on_from_ns = max(begin_ns, self._transmitting_until_ns.get(peer, 0))
         on_until_ns = max(end_ns + self._hold_ns, on_from_ns)
         energy_j = self._transmitters_w[peer > 0] * (on_until_ns - on_from_ns) / SECOND_NS
-        if not self.allows(PowerLoad.RADIOS, now_ns, energy_j):
+        if not self.allows(_RADIOS, now_ns, energy_j):
             self.largest_refused_j = max(self.largest_refused_j, energy_j)
-            self.settle(now_ns, at_least=PowerLoad.RADIOS + 1)
+            self.settle(now_ns, at_least=_RADIOS + 1)
             return False
         self._transmitting_until_ns[peer] = on_until_ns
         self._draw(now_ns, energy_j)
         return True
 
     def may_receive(self, time_ns: int, airtime_ns: int) -> bool:
-        return self.allows(PowerLoad.RADIOS, time_ns, self.power.receive_w * airtime_ns / SECOND_NS)
+        return self.allows(_RADIOS, time_ns, self.power.receive_w * airtime_ns / SECOND_NS)
 
     def receive(self, now_ns: int, airtime_ns: int) -> None:
         self._draw(now_ns, self.power.receive_w * airtime_ns / SECOND_NS)
@@ -117,9 +108,7 @@ class Spacecraft:
     def terminal_may_run(self, now_ns: int, duration_ns: int) -> bool:
         """A terminal cannot be interrupted, so the charge must be there for it and for those booked."""
         booked_ns = sum(end_ns - max(start_ns, now_ns) for start_ns, end_ns in self._terminals)
-        return self.allows(
-            PowerLoad.TRAINING, now_ns, self.power.qkd_w * (booked_ns + duration_ns) / SECOND_NS
-        )
+        return self.allows(_TRAINING, now_ns, self.power.qkd_w * (booked_ns + duration_ns) / SECOND_NS)
 
     def run_terminal(self, start_ns: int, end_ns: int) -> None:
         """Book a span that is still to come."""
@@ -133,7 +122,7 @@ class Spacecraft:
             self._lost, self.battery.solar_w, self.battery.load_w = True, 0.0, 0.0
             self.body.hold()
             self.changes.clear()
-            self._floors_j = [inf] * len(PowerLoad)
+            self._floors_j = [inf] * len(POWER_LOADS)
             self._settle_at(NEVER_NS)
 
     def settle(self, now_ns: int, at_least: int = 0) -> None:
@@ -192,9 +181,9 @@ class Spacecraft:
         """Returns when one of them next changes."""
         power, thermal, until_ns = self.power, self.thermal, self._row_until_ns
         load_w = power.idle_w
-        if self.shed > PowerLoad.EVERYTHING:
+        if self.shed > _EVERYTHING:
             load_w, self._jobs_until_ns, self._terminals = 0.0, 0, []
-        if self.shed <= PowerLoad.RADIOS:
+        if self.shed <= _RADIOS:
             load_w += self._links_w
         if now_ns < self._jobs_until_ns:
             load_w += power.compute_w * (thermal.throttle if self.throttled else 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flightsw import SECOND_NS
 from flightsw_ground.world.spacecraft.battery import WATT_HOUR_J
 from flightsw_ground.world.spacecraft.heat import STEFAN_BOLTZMANN, ZERO_C_K
-from flightsw_ground.world.spacecraft.spacecraft import PowerLoad, Spacecraft
+from flightsw_ground.world.spacecraft.spacecraft import POWER_LOADS, Spacecraft
 
 _MARGIN = 1.25
 
@@ -39,7 +39,7 @@ def usage_of(craft: Spacecraft, mission_ns: int, orbit_power_w: float, eclipse_s
     )
     training_s, radios_s, off_s = (
         sum(span_ns for shed, span_ns in craft.shed_ns.items() if shed > load) / SECOND_NS
-        for load in PowerLoad
+        for load in POWER_LOADS
     )
     return SpacecraftUsage(
         energy_j=battery.out_j,
