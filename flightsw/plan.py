@@ -9,12 +9,13 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from flightsw.errors import InputError
 from flightsw.orbits import Position, position_at
-from flightsw.units import NEVER_NS, SECOND_NS
+from flightsw.units import NEVER_NS, SECOND_NS, Ints
 
 GROUND = "ground"
 """The name of the ground node."""
@@ -71,7 +72,7 @@ class Place(NamedTuple):
     """The time of one orbit."""
 
 
-class _View(NamedTuple):
+class _View(msgspec.Struct, gc=False):
     since_ns: int
     until_ns: int
     contacts: dict[str, Contact]
@@ -115,7 +116,7 @@ class ContactPlan:
 
     def contacts(self, node: str, after_ns: int = 0, before_ns: int = NEVER_NS) -> list[Contact]:
         """A node's contacts that end after one time and start no later than another, in order of start."""
-        return self._select(node, after_ns, before_ns)[0]
+        return self._as_contacts(node, self._select(node, after_ns, before_ns)[0])
 
     def open(self, node: str, at_ns: int) -> Mapping[str, Contact]:
         """The contacts that a node has at one moment, by peer."""
@@ -127,8 +128,13 @@ class ContactPlan:
 
     def next_contact(self, node: str, peer: str, after_ns: int) -> Contact | None:
         """The contact with a peer that is open at a time, or else the first one after it."""
-        current = self.open(node, after_ns).get(peer)
-        return current or next((each for each in self.contacts(node, after_ns) if each.peer == peer), None)
+        if (current := self.open(node, after_ns).get(peer)) or peer not in self.index:
+            return current
+        # A satellite has far fewer windows to look through than the ground.
+        near, far = (peer, node) if node == GROUND else (node, peer)
+        rows = self._select(near, after_ns, NEVER_NS)[0]
+        others = self.windows["a"][rows] + self.windows["b"][rows] - self.index[near]
+        return next(iter(self._as_contacts(node, rows[others == self.index[far]][:1])), None)
 
     def position(self, satellite: str, at_ns: int) -> Position:
         """Where any satellite is, at any time of the mission."""
@@ -141,22 +147,27 @@ class ContactPlan:
     def _view(self, node: str, at_ns: int) -> _View:
         view = self._views.get(node)
         if view is None or not view.since_ns <= at_ns < view.until_ns:
-            # Old views have mostly lapsed, and would otherwise pile up for every node ever routed through.
+            # Lapsed views would otherwise pile up for every node ever routed through.
             if at_ns > self._forget_ns:
-                self._views.clear()
+                self._views = {name: each for name, each in self._views.items() if each.until_ns > at_ns}
                 self._forget_ns = at_ns + _VIEWS_KEPT_NS
-            contacts, next_start_ns = self._select(node, at_ns, at_ns)
+            rows, next_start_ns = self._select(node, at_ns, at_ns)
+            contacts = self._as_contacts(node, rows)
             until_ns = min([next_start_ns, *(contact.end_ns for contact in contacts)])
             view = self._views[node] = _View(at_ns, until_ns, {each.peer: each for each in contacts})
         return view
 
-    def _select(self, node: str, after_ns: int, before_ns: int) -> tuple[list[Contact], int]:
-        """The matching contacts, and the start of the first one that starts later."""
+    def _select(self, node: str, after_ns: int, before_ns: int) -> tuple[Ints, int]:
+        """The rows of the matching contacts, and the start of the first one that starts later."""
         own = self.index[node]
         first, last = self._first[own], self._first[own + 1]
         cut = first + int(self._starts_ns[first:last].searchsorted(before_ns, "right"))
         rows = self._rows[first:cut][self._ends_ns[first:cut] > after_ns]
-        contacts = [
+        return rows, int(self._starts_ns[cut]) if cut < last else NEVER_NS
+
+    def _as_contacts(self, node: str, rows: Ints) -> list[Contact]:
+        own = self.index[node]
+        return [
             Contact(self.names[b], start_ns, end_ns, forward, reverse, light_ns, row)
             if a == own
             else Contact(self.names[a], start_ns, end_ns, reverse, forward, light_ns, row)
@@ -164,7 +175,6 @@ class ContactPlan:
                 rows.tolist(), self.windows.take(rows).tolist(), strict=True
             )
         ]
-        return contacts, int(self._starts_ns[cut]) if cut < last else NEVER_NS
 
 
 def _planes(places: Mapping[str, Place]) -> tuple[tuple[str, ...], ...]:

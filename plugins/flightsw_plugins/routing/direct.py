@@ -26,7 +26,5 @@ class Direct(Router):
         return parcel.destination if usable and (node.name, parcel.destination) not in parcel.avoid else None
 
     def settled_until_ns(self, node: Node, parcel: Parcel) -> int:
-        # A satellite has far fewer contacts to look through than the ground.
-        ends = (parcel.destination, GROUND) if node.name == GROUND else (node.name, parcel.destination)
-        contact = node.plan.next_contact(*ends, node.now_ns)
+        contact = node.plan.next_contact(node.name, parcel.destination, node.now_ns)
         return contact.start_ns if contact else NEVER_NS

@@ -3,11 +3,10 @@
 Routes are the fewest hops over the links that are open now. A message with no such route is held.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from flightsw import GROUND, Cluster, Contact, Mission, Node, Parcel, Router, option, to_ns
+from flightsw import GROUND, Cluster, Contact, ContactPlan, Mission, Node, Parcel, Router, option, to_ns
 
 
 @dataclass(frozen=True)
@@ -30,16 +29,21 @@ class PrimarySecondary(Router):
 
     def clusters(self, node: Node, deadline_ns: int) -> list[Cluster]:
         size_bytes, limit_ns = node.mission.model_bytes, to_ns(self.max_latency_s)
-        members: dict[str, list[str]] = {each.peer: [] for each in _usable(node, GROUND, size_bytes)}
+        plan, now_ns, first_bytes = node.plan, node.now_ns, min(size_bytes, node.mission.frame_bytes)
+        passes = plan.open(GROUND, now_ns).values()
+        members: dict[str, list[str]] = {
+            each.peer: [] for each in passes if _lasts(each, now_ns, first_bytes)
+        }
         frontier = {primary: (0, primary) for primary in members}
         reached = {GROUND, *members}
         for _ in range(self.max_hops):
             offers: dict[str, tuple[int, str]] = {}
             for satellite, (latency_ns, primary) in frontier.items():
-                for contact in _usable(node, satellite, size_bytes):
-                    offer = (latency_ns + contact.delay_ns(size_bytes), primary)
-                    if contact.peer not in reached and offer[0] <= limit_ns:
-                        offers[contact.peer] = min(offer, offers.get(contact.peer, offer))
+                for peer, contact in plan.open(satellite, now_ns).items():
+                    if peer not in reached and _lasts(contact, now_ns, first_bytes):
+                        offer = (latency_ns + contact.delay_ns(size_bytes), primary)
+                        if offer[0] <= limit_ns:
+                            offers[peer] = min(offer, offers.get(peer, offer))
             for satellite, (_, primary) in sorted(offers.items()):
                 members[primary].append(satellite)
             reached.update(offers)
@@ -47,33 +51,70 @@ class PrimarySecondary(Router):
         return [Cluster(primary, tuple(members[primary])) for primary in sorted(members)]
 
     def next_hop(self, node: Node, parcel: Parcel) -> str | None:
+        search = _PathSearch(
+            node.plan, node.now_ns, min(parcel.size_bytes, node.mission.frame_bytes), parcel.avoid
+        )
+        # A route may be longer than a cluster's, to get round a link that has closed.
+        max_hops = 2 * self.max_hops + 1
         # The ground has many neighbours, so a search from it starts at the other end.
         if node.name == GROUND:
-            path = self._path(node, parcel.destination, GROUND, parcel)
+            path = search.way_towards(parcel.destination, GROUND, max_hops)
             return path[-2] if path else None
-        path = self._path(node, node.name, parcel.destination, parcel)
+        path = search.way_towards(node.name, parcel.destination, max_hops)
         return path[1] if path else None
 
-    def _path(self, node: Node, start: str, goal: str, parcel: Parcel) -> tuple[str, ...]:
-        """Breadth first. A route may be longer than a cluster's, to get round a link that has closed."""
-        frontier: list[tuple[str, ...]] = [(start,)]
-        reached = {start, GROUND}
-        for _ in range(2 * self.max_hops + 1):
-            paths, frontier = frontier, []
+
+@dataclass(slots=True)
+class _PathSearch:
+    """Breadth first from both ends, so that a long path does not have the whole constellation searched."""
+
+    plan: ContactPlan
+    now_ns: int
+    size_bytes: int
+    avoid: frozenset[tuple[str, str]]
+
+    def way_towards(self, start: str, goal: str, max_hops: int) -> tuple[str, ...]:
+        """The first hops of a shortest path, or all of them if the goal is the ground. Empty if none."""
+        paths: list[tuple[str, ...]] = [(start,)]
+        # The two sides have not met, so one set serves both. The ground is never a relay.
+        ends, reached = {goal}, {start, goal, GROUND}
+        for _ in range(max_hops):
             for path in paths:
-                for contact in _usable(node, path[-1], parcel.size_bytes):
-                    if (path[-1], contact.peer) in parcel.avoid:
-                        continue
-                    if contact.peer == goal:
-                        return (*path, goal)
-                    if contact.peer not in reached:
-                        reached.add(contact.peer)
-                        frontier.append((*path, contact.peer))
+                for peer, contact in self.plan.open(path[-1], self.now_ns).items():
+                    if peer in ends and self._may_use(path[-1], contact):
+                        return (*path, peer)
+            if goal == GROUND or len(paths) <= len(ends):
+                paths = self._onwards(paths, reached)
+            else:
+                ends = self._backwards(ends, reached)
+            if not (paths and ends):
+                break
         return ()
 
+    def _onwards(self, paths: list[tuple[str, ...]], reached: set[str]) -> list[tuple[str, ...]]:
+        longer = []
+        for path in paths:
+            for peer, contact in self.plan.open(path[-1], self.now_ns).items():
+                if peer not in reached and self._may_use(path[-1], contact):
+                    reached.add(peer)
+                    longer.append((*path, peer))
+        return longer
 
-def _usable(node: Node, name: str, size_bytes: int) -> Iterator[Contact]:
-    """The open contacts that last long enough to carry a message, or at least a frame of it."""
-    now_ns, size_bytes = node.now_ns, min(size_bytes, node.mission.frame_bytes)
-    contacts = node.plan.open(name, now_ns).values()
-    return (contact for contact in contacts if now_ns + contact.delay_ns(size_bytes) < contact.end_ns)
+    def _backwards(self, ends: set[str], reached: set[str]) -> set[str]:
+        plan, now_ns = self.plan, self.now_ns
+        earlier = {
+            peer
+            for end in ends
+            for peer in plan.open(end, now_ns)
+            if peer not in reached and self._may_use(peer, plan.open(peer, now_ns)[end])
+        }
+        reached |= earlier
+        return earlier
+
+    def _may_use(self, sender: str, contact: Contact) -> bool:
+        return (sender, contact.peer) not in self.avoid and _lasts(contact, self.now_ns, self.size_bytes)
+
+
+def _lasts(contact: Contact, now_ns: int, size_bytes: int) -> bool:
+    """Whether it stays open long enough to carry that much. One frame of a message is enough to start."""
+    return now_ns + contact.delay_ns(size_bytes) < contact.end_ns

@@ -41,8 +41,9 @@ class Ring(EarliestArrival):
                 'it to hand out and merge models. Use "contact-graph", or training.mode = "orbital".'
             )
         satellites = mission.plan.satellites
+        known = set(satellites)
         for name, count in Counter(self.order).items():
-            if name not in satellites or count > 1:
+            if name not in known or count > 1:
                 raise InputError(
                     f"routing.order has {name!r}{' more than once' if count > 1 else ''}. "
                     f"Name each satellite once, from those that fly, such as {satellites[0]!r}."
@@ -51,7 +52,7 @@ class Ring(EarliestArrival):
         order = self._reachable(mission, wanted)
         if len(order) < min(len(wanted), 2):
             raise InputError(_BLOCKED)
-        if left_out := sorted(set(satellites) - set(order)):
+        if left_out := sorted(known - set(order)):
             why = "routing.order omits them, or no path" if self.order else "no path"
             mission.notes.append(f"Left out of the ring, because {why} reaches them: {', '.join(left_out)}.")
         return replace(self, order=order)
@@ -96,17 +97,21 @@ def _by_contact_time(plan: ContactPlan) -> tuple[str, ...]:
     while len(left) > 1:
         peers = linked_ns[order[-1]]
         del left[order[-1]]
-        order.append(max(left, key=lambda name: -(-peers[name] // minute_ns)))
+        # Of equals, the first by name; and so too if it was linked with none of those that are left.
+        linked = sorted((name for name in peers if name in left), key=plan.index.__getitem__)
+        order.append(max(linked, key=lambda name: -(-peers[name] // minute_ns), default=next(iter(left))))
     return tuple(order)
 
 
 def _largest_group(peers: dict[str, Counter[str]]) -> list[str]:
     """The most satellites that links join at one time or another."""
-    groups: dict[str, set[str]] = {name: {name} for name in peers}
-    for name in peers:
-        for peer in peers[name]:
-            if peer not in groups[name]:
-                joined = groups[name] | groups[peer]
-                groups |= dict.fromkeys(joined, joined)
-    largest = max(groups.values(), key=len)
+    largest: set[str] = set()
+    seen: set[str] = set()
+    for first in peers:
+        group, frontier = set[str](), {first} - seen
+        while frontier:
+            group |= frontier
+            frontier = {peer for name in frontier for peer in peers[name]} - group
+        seen |= group
+        largest = max(largest, group, key=len)
     return [name for name in peers if name in largest]

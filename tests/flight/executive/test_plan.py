@@ -30,5 +30,9 @@ def test_the_plan_agrees_with_a_search_of_every_window(times, questions):
         assert sorted(each[:4] for each in plan.contacts(name, now)) == sorted(
             each for each in own if now < each[2]
         )
+        for peer in NAMES:
+            to_come = [each for each in own if each[0] == peer and now < each[2]]
+            found = plan.next_contact(name, peer, now)
+            assert (found and found[:4]) == min(to_come, default=None)
         later = [time for each in own for time in each[1:3] if time > now]
         assert plan.next_change_ns(name, now) == min(later, default=NEVER_NS)

@@ -1,5 +1,6 @@
 """Routers on contact plans written by hand, and the journey search against trying every journey."""
 
+from itertools import combinations, permutations
 from types import SimpleNamespace
 
 import numpy as np
@@ -107,6 +108,35 @@ def test_links_to_avoid_are_avoided_near_and_far_and_the_ground_relays_nothing(r
     assert router.next_hop(here, parcel("E", avoid=[("A", "B")])) == "C"
     assert router.next_hop(here, parcel("E", avoid=[("B", "E")])) == "C"
     assert router.next_hop(here, parcel("E", avoid=[("B", "E"), ("C", "D")])) is None
+
+
+def first_shortest_path(plan, start, goal, avoid):
+    """By trying every path over the links that can carry 100 bytes now, in the order of the plan."""
+    paths = [(start,)]
+    for path in paths:
+        if path[-1] == goal:
+            return path
+        for peer, contact in plan.open(path[-1], 0).items():
+            is_usable = contact.delay_ns(100) < contact.end_ns and (path[-1], peer) not in avoid
+            if is_usable and peer not in path and path[-1] != GROUND:
+                paths.append((*path, peer))
+    return None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_primary_secondary_takes_the_first_of_the_shortest_paths(seed):
+    """Some links last long enough in one direction only, and some are to be avoided."""
+    rng, names = np.random.default_rng(seed), (GROUND, *"ABCDEFGHIJKLMN")
+    pairs = rng.permutation(list(combinations(range(len(names)), 2)))[:22]
+    rows = [(a, b, 0, END_NS, *rng.choice([0.1, 800], 2, p=[0.1, 0.9]), 1000) for a, b in pairs]
+    here, to_avoid = node(GROUND), [(names[a], names[b]) for a, b in pairs[:2]]
+    here.plan = ContactPlan(names[1:], np.array(rows, WINDOW))
+    for source, destination in permutations(names, 2):
+        here.name, message = source, parcel(destination, avoid=to_avoid)
+        ends = (destination, GROUND) if here.name == GROUND else (here.name, destination)
+        path = first_shortest_path(here.plan, *ends, message.avoid)
+        expected = path[-2 if here.name == GROUND else 1] if path and len(path) <= 6 else None
+        assert PrimarySecondary(max_hops=2).next_hop(here, message) == expected
 
 
 def test_direct_waits_for_the_satellites_own_pass():
