@@ -46,9 +46,9 @@ class Masking(Service):
         """What a satellite adds to a sum. An update that it cannot add is dropped, with the reason."""
 
     @abstractmethod
-    def add(self, node: "Node", parts: Sequence[Masked]) -> Masked:
-        """The sum of some parts, still masked."""
+    def add(self, node: "Node", masked: Sequence[Masked]) -> Masked:
+        """The sum of some, still masked."""
 
     @abstractmethod
-    async def open(self, ground: "Ground", parts: Sequence[Masked], base: Model) -> Model:
+    async def open(self, ground: "Ground", masked: Sequence[Masked], base: Model) -> Model:
         """The average of the updates in the newest sum; or `base`, with them dropped and the reason."""

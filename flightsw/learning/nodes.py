@@ -4,7 +4,7 @@ They add learning to the executive's node, through its public methods alone.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -17,7 +17,7 @@ from flightsw.executive.node import BaseNode
 from flightsw.learning import events
 from flightsw.learning.aggregation import merge
 from flightsw.learning.learner import Rows, Score
-from flightsw.learning.model import Difference, Model
+from flightsw.learning.model import Difference, Masked, Model
 from flightsw.learning.steps import refuse_if_guarded
 from flightsw.learning.tracing import NobodyChosen
 from flightsw.learning.training import UPDATES_TRAINED, Fit, train, usual_flops
@@ -39,9 +39,13 @@ class Node(BaseNode):
         """The aggregator's average, which holds all their updates. `base` is the model being improved.
 
         A `Difference` counts as added to `base`. Repeats, and models that are not finite or have no samples,
-        are left out. With none it is `base`.
+        are left out. With none it is `base`. Masked updates are added up, and stay masked.
         """
-        return merge(self, models, base)
+        given, masking = list(models), self.mission.masking
+        if masking is None or not (masked := _masked_among(given)):
+            return merge(self, given, base)
+        with self.calling(masking, "add"):
+            return masking.add(self.for_plugin(masking), masked)
 
     def begin_round(self, round_number: int) -> None:
         """Tell the observer that a round starts. Otherwise it starts where the last was published."""
@@ -153,6 +157,15 @@ class Satellite(Node):
         work = partial(train, self, model, round_number, deadline_ns, fit, step_flops)
         return await self.once(f"train {round_number} {model.updates}", work)
 
+    async def mask(self, trained: Model, base: Model, terms: bytes) -> Model:
+        """What to send for a model that was trained from `base`: masked, if a secure sum flies.
+
+        `terms` is what the ground's `begin_sum` gave. A satellite adds to each sum once.
+        """
+        if (masking := self.mission.masking) is None:
+            return trained
+        return await self.once("mask", partial(masking.mask, self.for_plugin(masking), trained, base, terms))
+
     async def score(self, model: Model, rows: Rows | None = None) -> Score:
         """Any model's `Score` on some rows, or else on those that it trains on; NaN for none. It is a job."""
         _refuse_difference(model, "scored")
@@ -175,6 +188,14 @@ def _refuse_difference(model: Model, use: str) -> None:
         raise TypeError(f"A Difference cannot be {use}. Add it to its base, or merge it")
 
 
+def _masked_among(models: Sequence[Model]) -> list[Masked]:
+    """The others must be empty, as a merge of nothing is."""
+    masked = [each for each in models if isinstance(each, Masked)]
+    if masked and any(each.updates for each in models if not isinstance(each, Masked)):
+        raise TypeError("Masked updates cannot be merged with others. Mask them all")
+    return masked
+
+
 def pack_rows(train: Rows, held_out: Rows, feature_dtype: DTypeLike) -> dict[str, bytes]:
     """A satellite's rows, as the files that it is launched with."""
     return {
@@ -191,10 +212,18 @@ class Ground(Node):
     """Mission control, with the stations as its antennas."""
 
     def clusters(self, deadline_ns: int = NEVER_NS) -> list[Cluster]:
-        """Ask the router who can take the model and answer by the deadline, and through whom."""
-        router = self.mission.router
+        """Ask the router who can take the model and answer by the deadline, and through whom.
+
+        While they are too few for a secure sum that flies, it is nobody.
+        """
+        router, masking = self.mission.router, self.mission.masking
         with self.calling(router, "clusters"):
             clusters = router.clusters(self.for_plugin(router), deadline_ns)
+        if masking and clusters:
+            names = (name for primary, members in clusters for name in (primary, *members))
+            if (count := sum(self.mission.samples[name] > 0 for name in names)) < masking.least_updates:
+                self.emit(events.RoundPutOff(count, masking.least_updates))
+                clusters = []
         if clusters:
             self.emit(
                 events.RolesAssigned(
@@ -204,6 +233,22 @@ class Ground(Node):
         else:
             self.emit(NobodyChosen(whole_ns(deadline_ns)))
         return clusters
+
+    def begin_sum(self, names: Sequence[str], deadline_ns: int) -> bytes:
+        """The terms that each of a round's satellites needs for `mask`. With no secure sum they are empty."""
+        if (masking := self.mission.masking) is None:
+            return b""
+        with self.calling(masking, "begin"):
+            return masking.begin(self.for_plugin(masking), names, whole_ns(deadline_ns))
+
+    async def open_sum(self, models: Iterable[Model], base: Model) -> Model:
+        """As `merge`, for all that has come of the newest sum. Taking its masks off takes mission time.
+
+        If it cannot be opened, its updates are dropped with the reason, and the result is `base`.
+        """
+        if (masking := self.mission.masking) is None:
+            return self.merge(models, base)
+        return await masking.open(self.for_plugin(masking), _masked_among(list(models)), base)
 
     def advance(self, current: Model, merged: Model) -> Model:
         """The aggregator's server step, such as momentum, from the current model towards a merged one."""

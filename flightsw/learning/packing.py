@@ -1,4 +1,7 @@
-"""Takes each model, difference and array in a message through the codec, once at each end."""
+"""Takes each model, difference and array in a message through the codec, once at each end.
+
+Masked updates go as they are.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,14 +10,24 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from flightsw.declarations import Event
 from flightsw.errors import BrokenContract, Refused
 from flightsw.learning import events
-from flightsw.learning.model import CodecArray, Model, Outline, PackedValues, decode_outline
+from flightsw.learning.model import (
+    CodecArray,
+    Masked,
+    MaskedForm,
+    Model,
+    Outline,
+    PackedValues,
+    decode_outline,
+)
 from flightsw.learning.nodes import Node
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.payload import CodecContext
+from flightsw.plan import GROUND
 from flightsw.units import Floats, whole_ns
 
 _UPDATE_BYTES = 5
@@ -67,10 +80,13 @@ class ModelPacker:
 
     def pack(self, attachments: Sequence[Any], message: PackedMessage, array_bytes: int) -> bool:
         node = self._node
-        arrays = [each.parameters if isinstance(each, Model) else each.values.ravel() for each in attachments]
-        if not all(np.isfinite(values).all() for values in arrays):
+        arrays = [self._values_of(each) for each in attachments]
+        if not all(values.dtype == np.uint8 or np.isfinite(values).all() for values in arrays):
             return self._give_up(attachments, events.ModelNotFinite(), "not finite")
         for position, (attachment, values) in enumerate(zip(attachments, arrays, strict=True)):
+            if isinstance(attachment, Masked):
+                self._attach(message, attachment, values.data)
+                continue
             context = _Context(node, message, position, attachment.pack(b""))
             if len(values) != context.size:
                 raise ValueError(
@@ -83,16 +99,36 @@ class ModelPacker:
                         raise BrokenContract(f"It gave {type(payload).__name__}, not bytes")
             except OverflowError as error:
                 return self._give_up(attachments, events.ModelTooLarge(str(error)), "too large for the codec")
-            message.attachments.append(msgspec.Raw(msgspec.msgpack.encode(attachment.pack(payload))))
+            self._attach(message, attachment, payload)
             message.ready_ns = max(message.ready_ns, whole_ns(context.ready_ns))
-            node.count(events.PAYLOAD_BYTES, max(len(payload), self._stand_in_bytes(context.size)))
         if array_bytes and message.delivery is Delivery.SEALED:
             node.count(events.PAYLOAD_BYTES, array_bytes)
         return True
 
+    def _values_of(self, attachment: Model | CodecArray) -> NDArray[Any]:
+        if isinstance(attachment, Masked):
+            return attachment.content
+        if isinstance(attachment, CodecArray):
+            return attachment.values.ravel()
+        if attachment.updates and self._node.mission.masking and self._node.name != GROUND:
+            raise ValueError(
+                "With a secure sum, no update may leave a satellite unmasked. Send what `mask` gives"
+            )
+        return attachment.parameters
+
+    def _attach(
+        self, message: PackedMessage, attachment: Model | CodecArray, payload: bytes | memoryview
+    ) -> None:
+        packed = attachment.pack(payload)
+        message.attachments.append(msgspec.Raw(msgspec.msgpack.encode(packed)))
+        self._node.count(events.PAYLOAD_BYTES, max(len(payload), self._stand_in_bytes(packed)))
+
     def unpack(self, message: PackedMessage) -> list[Model | CodecArray] | None:
         node, unpacked = self._node, []
         for position, packed in enumerate(map(decode_outline, message.attachments)):
+            if isinstance(packed.form, MaskedForm):
+                unpacked.append(packed.holding(np.frombuffer(_decode_bytes(packed.payload), np.uint8)))
+                continue
             context = _Context(node, message, position, packed)
             try:
                 with node.calling(context.codec, "decode"):
@@ -111,7 +147,7 @@ class ModelPacker:
     def unpacked_bytes(self, message: PackedMessage) -> int:
         forms = (decode_outline(each).form for each in message.attachments)
         model_bytes = self._node.mission.initial_model.parameters.nbytes
-        return sum(8 * prod(form) if isinstance(form, tuple) else model_bytes for form in forms)
+        return sum(_stored_bytes(form, model_bytes) for form in forms)
 
     def outlines(self, message: PackedMessage) -> list[msgspec.Raw]:
         emptied = (msgspec.structs.replace(decode_outline(each), payload=b"") for each in message.attachments)
@@ -120,16 +156,16 @@ class ModelPacker:
     def padding_bytes(self, message: PackedMessage) -> int:
         if self._node.settings.payload.model_bytes is None:
             return 0
-        padding_bytes, model_size = 0, self._node.mission.architecture.parameter_count
-        for each in map(decode_outline, message.attachments):
-            size = prod(each.form) if isinstance(each.form, tuple) else model_size
-            padding_bytes += max(self._stand_in_bytes(size) - len(each.payload), 0)
-        return padding_bytes
+        outlines = map(decode_outline, message.attachments)
+        return sum(max(self._stand_in_bytes(each) - len(each.payload), 0) for each in outlines)
 
-    def _stand_in_bytes(self, size: int) -> int:
-        """An array stands in for one that is larger in the same proportion as the model."""
+    def _stand_in_bytes(self, packed: PackedValues | Outline) -> int:
+        """An array or a masked update stands in for one that is larger by as much as the model is."""
         model_bytes = self._node.settings.payload.model_bytes or 0
-        return model_bytes * size // self._node.mission.architecture.parameter_count
+        count = self._node.mission.architecture.parameter_count
+        if isinstance(packed.form, MaskedForm):
+            return packed.form.size_bytes + model_bytes - 4 * count if packed.updates else 0
+        return model_bytes * prod(packed.form) // count if isinstance(packed.form, tuple) else model_bytes
 
     def note_hop(self, message: PackedMessage, peer: str) -> None:
         if message.attachments:
@@ -146,6 +182,12 @@ class ModelPacker:
             if isinstance(each, Model):
                 self._node.drop(each, reason)
         return False
+
+
+def _stored_bytes(form: bool | tuple[int, ...] | MaskedForm, model_bytes: int) -> int:
+    if isinstance(form, MaskedForm):
+        return form.size_bytes
+    return 8 * prod(form) if isinstance(form, tuple) else model_bytes
 
 
 def _updates_in(message: PackedMessage) -> list[int]:

@@ -24,6 +24,7 @@ class Flat(GroundRounds):
 
     name = "flat"
     default_router = "direct"
+    masks_updates = True
 
     wait_for_all: bool = option(
         False,
@@ -58,4 +59,5 @@ class Flat(GroundRounds):
     async def take_part(self, satellite: Satellite, order: Order) -> None:
         number, deadline_ns = order.round_number, order.deadline_ns
         model = await self.train(satellite, order.model, number, deadline_ns)
-        satellite.send(GROUND, Result(number, model), deadline_ns)
+        masked = await satellite.mask(model, order.model, order.terms)
+        satellite.send(GROUND, Result(number, masked), deadline_ns)

@@ -21,13 +21,15 @@ _LONGEST_ROUND_S = 600.0
 _SHORTEST_DEADLINE_S = 30.0
 
 
-class Order(Message):
+class Order(Message, omit_defaults=True):
     """From the ground to a primary: run this round in your cluster."""
 
     round_number: int
     model: Model
     members: tuple[str, ...]
     deadline_ns: int
+    terms: bytes = b""
+    """Those of the round's secure sum, if it has one."""
 
 
 class Result(Message):
@@ -49,7 +51,8 @@ class GroundRounds(TrainingMode):
     deadline_s: float | None = option(
         None,
         "How long the ground waits for models. Left out: five sixths of a round, and 30 s at least; or, "
-        "for a model that cannot go up and down in that time, until half the satellites' could.",
+        "for a model that cannot go up and down in that time, until half the satellites' could; and "
+        "with a secure sum and no relays, until enough satellites have had a pass.",
         ge=1e-6,
         le=1e9,
     )
@@ -64,8 +67,10 @@ class GroundRounds(TrainingMode):
                     break
                 await ground.sleep_until(ground.plan.next_change_ns(ground.name, ground.now_ns))
             ground.begin_round(round_number)
+            names = [name for primary, members in clusters for name in (primary, *members)]
+            terms = ground.begin_sum(names, deadline_ns)
             for primary, members in clusters:
-                ground.send(primary, Order(round_number, model, members, deadline_ns), deadline_ns)
+                ground.send(primary, Order(round_number, model, members, deadline_ns, terms), deadline_ns)
             merged = await self.gather(ground, clusters, model, deadline_ns)
             model = ground.publish(ground.advance(model, merged), round_number)
             await ground.sleep_until(next_start_ns)
@@ -78,7 +83,7 @@ class GroundRounds(TrainingMode):
         results = await ground.collect(
             Result, len(clusters), deadline_ns, lambda result: result.round_number == model.round_number + 1
         )
-        return ground.merge([result.model for result in results], model)
+        return await ground.open_sum([result.model for result in results], model)
 
     async def train(self, satellite: Satellite, model: Model, round_number: int, deadline_ns: int) -> Model:
         """One satellite's training, which leaves time for the result to travel."""
@@ -91,7 +96,10 @@ class GroundRounds(TrainingMode):
         share_ns = min(to_ns(_LONGEST_ROUND_S), (end_ns - now_ns) // rounds_left)
         round_ns = share_ns if self.round_s is None else to_ns(self.round_s)
         wait_ns = max((round_ns or share_ns) * 5 // 6, to_ns(_SHORTEST_DEADLINE_S))
-        deadline_ns = now_ns + to_ns(self.deadline_s) if self.deadline_s else _allow_crossing(ground, wait_ns)
+        if self.deadline_s:
+            deadline_ns = now_ns + to_ns(self.deadline_s)
+        else:
+            deadline_ns = _allow_enough_passes(ground, _allow_crossing(ground, wait_ns))
         return min(deadline_ns, end_ns), now_ns + round_ns
 
 
@@ -109,6 +117,17 @@ def _allow_crossing(ground: Ground, wait_ns: int) -> int:
     # A satellite that could never answer is no reason to wait.
     in_time_ns = [each for each in landed_ns if each <= ground.mission.duration_ns] or landed_ns
     return in_time_ns[len(in_time_ns) // 2]
+
+
+def _allow_enough_passes(ground: Ground, deadline_ns: int) -> int:
+    """A secure sum needs several satellites. With no relays they may have to be met one after another."""
+    mission, met = ground.mission, set[str]()
+    if mission.masking and not mission.router.relays:
+        for contact in ground.plan.contacts(GROUND, ground.now_ns):
+            met |= {contact.peer} if mission.samples[contact.peer] else set()
+            if len(met) == mission.masking.least_updates:
+                return deadline_ns if contact.start_ns < deadline_ns else contact.end_ns
+    return deadline_ns
 
 
 def part_way(node: Node, deadline_ns: int, share: float) -> int:
