@@ -12,8 +12,9 @@ import traceback
 
 import msgspec
 
+from flightsw.boot_loader import boot
 from flightsw.errors import BrokenContract, StoreFull
-from flightsw.executive.core import Core, DeviceCall
+from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Executive
 from flightsw.executive.meter import Meter
 from flightsw.host import limits
@@ -56,14 +57,19 @@ class Responder:
         self._mission = mission
         self._device = device
         self._meter = Meter(page)
+        self._boot: Boot | None = None
         self._executive: Executive | None = None
 
     def __call__(self, request: Request) -> Reply | None:
         if isinstance(request, Boot):
-            core = Core(self._mission, request.provision, request.records, self._device, self._meter)
-            self._executive = Executive(core)
+            self._boot = request
             return None
-        assert self._executive is not None
+        if self._boot and isinstance(request, Step):
+            # As part of its first step, so that an upload loads under that step's budgets and watchdog.
+            first, self._boot = self._boot, None
+            self._executive = boot(self._mission, first.provision, first.records, self._device, self._meter)
+        if self._executive is None:
+            return Stopped({})
         if isinstance(request, Step):
             return self._executive.step(request.now_ns, request.bursts, request.spacecraft)
         if isinstance(request, Work):
@@ -116,8 +122,8 @@ def serve(mission: Mission, connection: socket.socket, page: memoryview) -> None
 
 def _boot(respond: Responder, wire: Wire[Request]) -> str:
     """Returns the node's name."""
-    files, boot = receive_files(wire.connection), wire.receive()
-    assert isinstance(boot, Boot)
-    boot.provision = msgspec.structs.replace(boot.provision, files=files)
-    respond(boot)
-    return boot.provision.name
+    files, first = receive_files(wire.connection), wire.receive()
+    assert isinstance(first, Boot)
+    first.provision = msgspec.structs.replace(first.provision, files=files)
+    respond(first)
+    return first.provision.name
