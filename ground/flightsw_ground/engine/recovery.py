@@ -1,8 +1,13 @@
-"""What befalls a node that fails, whose battery is empty, or that an injected fault strikes."""
+"""What befalls a node that fails, whose battery is empty, or that an injected fault strikes.
+
+It stands for a satellite's hardware watchdog. A step that fails has no effect on the store, so this leaves
+the marks there that the next boot reads: to enter safe mode, or to give up an upload that was on trial.
+"""
 
 from flightsw import NEVER_NS, Mission, stream, to_ns
 from flightsw.executive.core import SAFE_MODE
 from flightsw.executive.events import FaultInjected, Reset, SatelliteLost
+from flightsw.executive.images import TRIAL_FAILED, ImageRolledBack, stored_versions
 from flightsw.executive.store import as_record
 from flightsw.host.wire import NodeFailure
 from flightsw.learning.events import UpdatesStranded
@@ -23,17 +28,32 @@ class Recovery:
         self._mission = mission
         self._observer = observer
         self._stalled: set[int] = set()
+        self._good_versions: dict[int, int] = {}
+        """The software that each satellite's count of failures is of."""
 
     @property
     def patience(self) -> float:
         """The share of the time budgets that the watchdog still allows.
 
         Stalls are paid for in turn, and the run has failed already, so one that is everywhere is cut short.
+        But a mission that takes uploads may yet be mended.
         """
-        return 1.0 if len(self._stalled) < _STALLS_IN_FULL else 0.1
+        return 1.0 if len(self._stalled) < _STALLS_IN_FULL or self._mission.upload_key else 0.1
 
     def recover(self, slot: NodeSlot, failed: NodeFailure) -> None:
-        """In steps: a reset; then safe mode; then, if even that fails, the satellite stays off."""
+        """In steps: a reset; then safe mode; then, if even that fails, the satellite stays off.
+
+        A fault while an upload is on trial only ends the trial, and is not counted.
+        """
+        versions = stored_versions(slot.records)
+        if versions.on_trial and TRIAL_FAILED not in slot.records and failed.cause != "disconnected":
+            self._observer.note_failure(slot.index, failed)
+            self.reset(slot, failed.cause)
+            slot.write({TRIAL_FAILED: as_record(b"")})
+            self._observer.note(slot.index, ImageRolledBack(versions.running, versions.good, failed.cause))
+            return
+        if self._good_versions.get(slot.index, 0) != versions.good:
+            self._good_versions[slot.index], slot.failures = versions.good, 0
         resets = self._settings(slot).budgets.resets
         slot.failures += 1
         if failed.cause in ("cpu", "hang"):

@@ -130,6 +130,8 @@ def holder_of(table: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
     *path, last = key.split(".")
     if path[:1] == ["groups"]:
         table, path = next(row for row in table["groups"] if row["name"] == path[1]), path[2:]
+    elif path[:1] == ["uploads"]:
+        table, path = table["uploads"][int(path[1]) - 1], path[2:]
     for part in path:
         table = table.setdefault(part, {})
     return table, last

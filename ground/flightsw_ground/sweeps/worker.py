@@ -6,6 +6,7 @@ import tomllib
 import traceback
 from collections.abc import Mapping
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from flightsw_ground.results.archive.layout import ARCHIVE
 from flightsw_ground.results.archive.run import Run
 from flightsw_ground.results.folder import derive_files
 from flightsw_ground.results.report.page import SHARED_CHART_SCRIPT
+from flightsw_ground.scenario.groups import holder_of
 from flightsw_ground.scenario.inputs import code_digests
 from flightsw_ground.scenario.plugins import find_plugins
 from flightsw_ground.sweeps.turns import ClusterTurns
@@ -70,12 +72,15 @@ class InputFiles(WorkerPlugin):
 def fly(request: RunRequest) -> Outcome:
     home = get_worker().local_directory
     here = {key: str(Path(home, place)) for key, place in request.carried.items()}
-    users_paths = {here[key]: request.settings[key] for key in here}
+    settings, users_paths = deepcopy(request.settings), {}
+    for key, path in here.items():
+        table, name = (settings, key) if key in settings else holder_of(settings, key)
+        users_paths[path], table[name] = table[name], path
     with TemporaryDirectory(dir=home) as scratch:
         # Laid out as the sweep's folder is, so that the run's report refers to the script there.
         Path(scratch, SHARED_CHART_SCRIPT).touch()
         folder = Path(scratch, "runs", "run")
-        failure, refused = _attempt(request, request.settings | here, folder)
+        failure, refused = _attempt(request, settings, folder)
         if users_paths and (folder / ARCHIVE).exists():
             _restore_paths(Run(folder), users_paths)
         files = {path.name: path.read_bytes() for path in folder.glob("*") if path.is_file()}

@@ -2,19 +2,30 @@
 
 Both carry bare Space Packets, one after another, as Yamcs's TCP links expect. Those links have no way to
 present a token, so the ports are on loopback only, and admit only the user who started the mission. No socket
-ever blocks: a reader that falls too far behind is cut off.
+ever blocks: a reader that falls too far behind is cut off. The command port takes uploads too.
 """
 
 import selectors
 import socket
 from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from flightsw import SECOND_NS, to_ns
+import msgspec
+
+from flightsw import SECOND_NS, InputError, to_ns
 from flightsw.link.packets import PACKET_OVERHEAD_BYTES
 from flightsw_ground.operations.listening import LOOPBACK, announce, is_own_user, listen
+from flightsw_ground.operations.telemetry.uploading import (
+    LENGTH_BYTES,
+    OPENING,
+    REQUEST_LIMIT_BYTES,
+    UploadAnswer,
+    UploadRequest,
+)
+from flightsw_ground.scenario.upload_settings import Upload
 from flightsw_plugins.telemetry.pus import packet_bytes
 from flightsw_plugins.telemetry.settings import TelemetrySettings
 
@@ -22,6 +33,7 @@ _LONGEST_COMMAND_BYTES = 256
 _BACKLOG_PACKETS = 10_000
 _UNREAD_BYTES = 1 << 22
 _MOST_CLIENTS = 32
+_LONGEST_REFUSAL = 4000
 _POLL_S = 0.2
 
 
@@ -30,12 +42,16 @@ class _Client:
     commands: bool
     buffer: bytearray = field(default_factory=bytearray)
     """Part of a command; or the telemetry that it has not read."""
+    has_commanded: bool = False
 
 
 class LivePorts:
     def __init__(self, settings: TelemetrySettings, speed: float) -> None:
         self.commands: list[bytes] = []
         """What has been sent, and the ground node has not yet taken."""
+        self.accept_upload: Callable[[Upload, bytes], tuple[int, list[str]]] | None = None
+        """Set while the mission flies. It gives the version and some notes, or raises `InputError`."""
+        self._inputs = 0
         self._speed = speed
         self._started_s: float | None = None
         self._clients: dict[socket.socket, _Client] = {}
@@ -60,10 +76,10 @@ class LivePorts:
         """A mission that has fallen behind the wall clock runs flat out until it has caught up."""
         if self._started_s is None:
             self._started_s = monotonic()
-        waiting, due_s = len(self.commands), self._started_s + until_ns / SECOND_NS / self._speed
+        inputs, due_s = self._inputs, self._started_s + until_ns / SECOND_NS / self._speed
         while True:
             self._serve(min(max(due_s - monotonic(), 0), _POLL_S))
-            if len(self.commands) > waiting:
+            if self._inputs > inputs:
                 return min(to_ns((monotonic() - self._started_s) * self._speed), until_ns)
             if monotonic() >= due_s:
                 return None
@@ -73,6 +89,7 @@ class LivePorts:
         self._backlog.append(packet)
 
     def close(self) -> None:
+        self.accept_upload = None
         self._serve(0)
         for connection in list(self._clients):
             self._drop(connection)
@@ -105,12 +122,16 @@ class LivePorts:
     def _read(self, connection: socket.socket) -> None:
         client, data = self._clients[connection], b""
         with suppress(OSError):
-            data = connection.recv(4096)
+            data = connection.recv(1 << 16)
         if not data or not client.commands:
             self._drop(connection)
             return
         buffer = client.buffer
         buffer += data
+        if not client.has_commanded and OPENING.startswith(buffer[: len(OPENING)]):
+            self._read_upload(connection, buffer)
+            return
+        client.has_commanded = True
         while len(buffer) >= PACKET_OVERHEAD_BYTES:
             size = packet_bytes(buffer)
             if size > _LONGEST_COMMAND_BYTES:
@@ -119,7 +140,25 @@ class LivePorts:
             if size > min(len(buffer), _LONGEST_COMMAND_BYTES):
                 return
             self.commands.append(bytes(buffer[:size]))
+            self._inputs += 1
             del buffer[:size]
+
+    def _read_upload(self, connection: socket.socket, buffer: bytearray) -> None:
+        start = len(OPENING) + LENGTH_BYTES
+        size = int.from_bytes(buffer[len(OPENING) : start])
+        if size <= REQUEST_LIMIT_BYTES and len(buffer) < start + size:
+            return
+        try:
+            if self.accept_upload is None:
+                raise InputError("The mission has ended.")
+            request = msgspec.msgpack.decode(buffer[start : start + size], type=UploadRequest)
+            answer = UploadAnswer(*self.accept_upload(request.upload(), request.content))
+            self._inputs += 1
+        except (InputError, msgspec.DecodeError) as error:
+            answer = UploadAnswer(notes=[str(error)[:_LONGEST_REFUSAL]])
+        with suppress(OSError):
+            connection.send(msgspec.msgpack.encode(answer))
+        self._drop(connection)
 
     def _write(self) -> None:
         readers = [(each, client.buffer) for each, client in self._clients.items() if not client.commands]

@@ -19,6 +19,7 @@ from flightsw_ground.results.report.overview import describe, overview, stall
 from flightsw_ground.results.report.page import Block, PageSection, Text, write_page
 from flightsw_ground.results.report.participation import participation
 from flightsw_ground.results.report.record import record, shown_figures
+from flightsw_ground.results.report.software import software
 from flightsw_ground.results.report.timelines import passes, timelines
 from flightsw_ground.results.report.world import world
 from flightsw_ground.results.wording import counted
@@ -32,6 +33,7 @@ def write_report(run: Run, path: Path) -> None:
         "": [overview, lambda run: stall(account()), world, lambda run: inspector(run, account())],
         "Learning": [learning],
         "Timelines": [passes, lambda run: participation(account()), timelines],
+        "Software": [software],
         "Links and keys": [links],
         "Budgets": [budgets],
         "Record": [record],

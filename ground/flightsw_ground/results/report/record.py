@@ -47,7 +47,10 @@ def shown_figures(run: Run) -> dict[str, Any]:
 def record(run: Run) -> Iterator[Block]:
     summary, declared = run.summary, declarations(run)
     for fault in summary["faults"]:
-        yield Text(f"On {', '.join(fault['nodes'][:10])}: {fault['message']}", "bad", fault["traceback"])
+        text = f"On {', '.join(fault['nodes'][:10])}: {fault['message']}"
+        if mended := fault.get("mended_on"):
+            text += f" An upload mended it on {len(mended):,} of {len(fault['nodes']):,}."
+        yield Text(text, "warn" if mended == fault["nodes"] else "bad", fault["traceback"])
     if summary["notes"]:
         yield PageTable("How the input was taken", (), [[note] for note in summary["notes"]])
     kinds = [name for name in run.event_counts if name not in _DRAWN_ELSEWHERE]

@@ -72,11 +72,12 @@ def world(run: Run) -> Iterator[Block]:
 
 
 def _health(run: Run, node: dict[str, int]) -> list[tuple[float, int, bool]]:
-    """Each time that a satellite stopped taking part, or was told to resume."""
+    """Each time that a satellite stopped taking part, was told to resume, or reset into an upload."""
     taking_part = {"satellite_lost": False, "safe_mode": False, "SafeMode": False, "Resume": True}
+    taking_part["image_installed"] = True
     return [
         (event["time_s"], node[event["node"]], not taking_part[cause])
-        for event in run.events("satellite_lost", "safe_mode", "command_executed")
+        for event in run.events("satellite_lost", "safe_mode", "command_executed", "image_installed")
         if (cause := str(event.get("command", event["event"]))) in taking_part
     ]
 
