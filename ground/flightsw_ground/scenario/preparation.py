@@ -1,17 +1,15 @@
 """Everything that is worked out before launch. Any mistake in the user's input shows here."""
 
 import os
-import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-import flightsw
 from flightsw import InputError, Mission, to_ns
 from flightsw.contracts import Plugin
 from flightsw.executive.software import Provision
@@ -26,16 +24,16 @@ from flightsw_ground.data import Dataset, Preprocessing
 from flightsw_ground.scenario.data import share_data
 from flightsw_ground.scenario.loading import Setup
 from flightsw_ground.scenario.model_size import check_model_size
+from flightsw_ground.scenario.plugin_calls import before_launch
 from flightsw_ground.scenario.schema import Scenario
 from flightsw_ground.scenario.sky import plan_sky
+from flightsw_ground.scenario.uploads import UPLOADS_SERVICE, CheckedUpload, UploadChecker
 from flightsw_ground.world.faults import InjectedFault, strikes
 from flightsw_ground.world.orbits import Sky
 from flightsw_ground.world.weather import Weather, make_weather
 
-T = TypeVar("T")
 UNFLOWN_QKD = "QKD between satellites has not flown"
 _SECRET_BYTES = 32
-_FLIGHT_FOLDER = Path(flightsw.__file__).parent
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,10 @@ class Flight:
     faults: list[InjectedFault]
     notes: list[str]
     """What the user should know of how the input was taken."""
+    uploads: list[CheckedUpload]
+    upload_checker: UploadChecker
+    signing_key: Ed25519PrivateKey | None
+    """For uploads, in a mission that may have any."""
 
     def scenario_of(self, satellite: str) -> Scenario:
         """With the hardware of that satellite's group."""
@@ -69,18 +71,27 @@ def prepare_flight(setup: Setup, *, fitted: Preprocessing | None = None) -> Flig
         scenario = replace(scenario, runtime=replace(scenario.runtime, isolation="inline"))
     setup = replace(setup, scenario=replace(scenario, start=sky.start, stations=sky.stations))
     faults = list(strikes(scenario.faults, sky.names, [each.name for each in sky.stations], duration_s, seed))
-    dataset, problem = share_data(setup, sky, _before_launch(learner.inputs, setup.plugins), fitted)
-    manifest = _manifest(setup, sky, _before_launch(_design, learner, problem), faults)
+    dataset, problem = share_data(setup, sky, before_launch(learner.inputs, setup.plugins), fitted)
+    manifest = _manifest(setup, sky, before_launch(_design, learner, problem), faults)
     samples = {name: len(shard.train) for name, shard in dataset.shards.items()}
     manifest = msgspec.structs.replace(manifest, samples=samples)
-    draft = _before_launch(Mission, manifest, setup.registry)
+    draft = before_launch(Mission, manifest, setup.registry)
     _check_eavesdropper(draft)
     _note_unflown_qkd(draft)
     check_model_size(draft)
-    prepared = [_before_launch(plugin.prepare, draft) or plugin for plugin in draft.plugins]
+    prepared = [before_launch(plugin.prepare, draft) or plugin for plugin in draft.plugins]
     manifest = msgspec.structs.replace(manifest, choices=_choices(prepared))
     notes += dataset.notes + draft.notes + _idle_files(setup) + list(setup.registry.failures)
-    return Flight(setup, sky, weather, dataset, manifest, Mission(manifest, setup.registry), faults, notes)
+    key = Ed25519PrivateKey.from_private_bytes(os.urandom(_SECRET_BYTES)) if _takes_uploads(setup) else None
+    if key:
+        manifest = msgspec.structs.replace(manifest, upload_key=key.public_key().public_bytes_raw())
+    mission = Mission(manifest, setup.registry)
+    checker = UploadChecker(mission, draft.plugins)
+    uploads = checker.check_scenario(scenario.uploads)
+    notes += [note for each in uploads for note in each.notes]
+    addressees = tuple(dict.fromkeys(name for each in uploads for name in each.satellites))
+    manifest = msgspec.structs.replace(manifest, awaiting_uploads=addressees)
+    return Flight(setup, sky, weather, dataset, manifest, mission, faults, notes, uploads, checker, key)
 
 
 def provision(flight: Flight) -> list[Provision]:
@@ -96,7 +107,7 @@ def provision(flight: Flight) -> list[Provision]:
         provisions[a].secrets[names[b]] = provisions[b].secrets[names[a]] = os.urandom(_SECRET_BYTES)
         provisions[a].pads[names[b]] = provisions[b].pads[names[a]] = os.urandom(pad_bytes)
     for plugin in flight.mission.plugins:
-        for name, files in _before_launch(plugin.provision, flight.mission).items():
+        for name, files in before_launch(plugin.provision, flight.mission).items():
             provisions[flight.mission.plan.index[name]].files.update(files)
     return provisions
 
@@ -110,6 +121,8 @@ def _manifest(setup: Setup, sky: Sky, design: ModelDesign, faults: list[Injected
     for plugin in setup.optional:
         if poisonings and plugin.plugin_label == "step poison":
             plugins.append(replace(plugin, enabled=True, strikes=poisonings))
+        elif plugin.plugin_label == UPLOADS_SERVICE and _takes_uploads(setup):
+            plugins.append(replace(plugin, enabled=True))
         elif plugin.enabled:
             plugins.append(plugin)
     return Manifest(
@@ -127,6 +140,11 @@ def _manifest(setup: Setup, sky: Sky, design: ModelDesign, faults: list[Injected
         sources=setup.registry.sources,
         choices=_choices(plugins),
     )
+
+
+def _takes_uploads(setup: Setup) -> bool:
+    is_live = any(each.plugin_label == "service telemetry" and each.live_speed for each in setup.optional)
+    return is_live or bool(setup.scenario.uploads)
 
 
 def _that_fly(scenario: Scenario) -> FlightSettings:
@@ -183,24 +201,6 @@ def _idle_files(setup: Setup) -> list[str]:
     }
     idle = [each.origin for each in registry.sources if each.text is not None and each.origin not in active]
     return [f"Nothing of {origin} flew, since the scenario picks none of its plugins." for origin in idle]
-
-
-def _before_launch(call: Callable[..., T], *arguments: object) -> T:
-    """A call into plugins, whose own errors are bad input."""
-    try:
-        return call(*arguments)
-    except InputError:
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)[1:]
-        theirs = (
-            each
-            for each in frames
-            if each.filename != __file__ and not Path(each.filename).is_relative_to(_FLIGHT_FOLDER)
-        )
-        where = next(theirs, None)
-        culprit = f"Plugin {where.filename}, line {where.lineno}," if where else "A plugin"
-        raise InputError(f"{culprit} failed to prepare: {error!r}") from error
 
 
 def _choices(plugins: list[Plugin]) -> tuple[Choice, ...]:
