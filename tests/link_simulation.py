@@ -55,6 +55,9 @@ class Relay:
     def drop(self, message, reason):
         self._ring.counts["messages_dropped"] += 1
 
+    def settled_until_ns(self, parcel):
+        return 0
+
     def next_hop(self, parcel):
         """The shorter way round that has no link to avoid."""
         names, size = self._ring.plan.satellites, len(self._ring.plan.satellites)
@@ -151,6 +154,7 @@ class Ring:
             self.arrivals += [(self.now_ns, message) for message in heard]
         custody.dispatch()
         bursts, wake_ns = custody.transmit()
+        list(custody.waits())
         writes = core.store.take_writes()
         for key, record in writes.items():
             if record is None:

@@ -96,6 +96,8 @@ class Link:
         self.sealer = Sealer(node.index, self.peer_index, secret, setup.cipher, self.pool, lease)
         self.waiting: list[Outgoing] = []
         self.delivered: list[Outgoing] = []
+        self.set_back: list[Outgoing] = []
+        """Those that the peer could not take. Custody empties both lists."""
         self.health = Health()
         self.keyless = Pause(60 * SECOND_NS)
         self.blocks_at_pause = 0
@@ -112,12 +114,18 @@ class Link:
         """A repeat shows that an answer was lost. Answers are small, so it is cheaper to repeat those."""
         self._refused: set[int] = set()
         self._busy_until_ns = 0
+        self._lacks_key = self._is_closing = False
         self._frame_count = 0
         self._packet_counts = dict.fromkeys(Apid, 0)
 
     @property
     def idle(self) -> bool:
         return not (self.waiting or self._sender.transfers)
+
+    @property
+    def vigilant(self) -> bool:
+        """Whether any step may change what it can do: it lacks key or air time, or is about to give up."""
+        return self._lacks_key or self._is_closing or self.health.give_up_ns != NEVER_NS
 
     def paused_until_ns(self, delivery: Delivery) -> int:
         return max(self.health.silent.until_ns, self.keyless.until_ns if delivery is Delivery.SEALED else 0)
@@ -157,7 +165,8 @@ class Link:
             self._save()
         self.waiting = left
         self.pool.wanted_bytes = 2 * self.sealer.shortfall_bytes(sizes) if sizes else 0
-        return bool(sizes)
+        self._lacks_key = bool(sizes)
+        return self._lacks_key
 
     def _most_pieces(self, contact: Contact, piece_bytes: int) -> int:
         """Enough in transfer at once to keep the radio busy while answers are on their way."""
@@ -245,8 +254,10 @@ class Link:
                 self.delivered.append(transfers.pop(report.number).outgoing)
                 progress = True
             elif report.status is TransferStatus.UNKNOWN_KEY:
+                self.set_back.append(transfer.outgoing)
                 key_unknown |= self._reseal(transfer)
             else:
+                self.set_back.append(transfer.outgoing)
                 transfer.outgoing.overflow = _OVERFLOWS[report.status]
                 transfer.start_over(now_ns)
                 progress = True
@@ -266,15 +277,20 @@ class Link:
         self.waiting.append(transfer.outgoing)
         return transfer.apid is Apid.SEALED
 
+    def note_out_of_contact(self) -> None:
+        """It has no contact, so neither key nor air time would help it."""
+        self._lacks_key = self._is_closing = False
+
     def speak(self, contact: Contact) -> tuple[list[bytes], int]:
         """The frames to send now, acknowledgements first; and when there will be more to send."""
         now_ns, health = self._node.now_ns, self.health
-        radio_is_free = self._busy_until_ns <= now_ns
+        radio_is_free, self._is_closing = self._busy_until_ns <= now_ns, False
         frames = self._acknowledge() if self._reports else []
         self._occupy(frames, contact)
         if radio_is_free and self._next_burst_ns() <= now_ns:
             if not (segments := self._burst(contact)):
                 # The contact is closing, and the next one wakes custody anyway.
+                self._is_closing = True
                 return frames, NEVER_NS
             frames += segments
         return frames, min(max(self._next_burst_ns(), self._busy_until_ns), health.give_up_ns)
