@@ -15,6 +15,7 @@ from flightsw.executive.core import Core
 from flightsw.executive.meter import Meter
 from flightsw.executive.software import Provision
 from flightsw.link.custody import OUTBOX, Custody
+from flightsw.link.frames import split_run
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.pieces import cut
 from flightsw.plan import WINDOW, airtime_ns
@@ -165,8 +166,8 @@ class Ring:
                 self.taken[relay.index, PackedMessage.decode(core.store[key]).sequence] += 1
         self.counts.update(event.name for event in core.events)
         core.events.clear()
-        for window, frames in bursts:
-            self._transmit(relay.index, window, frames)
+        for window, runs in bursts:
+            self._transmit(relay.index, window, [frame for run in runs for frame in split_run(run)])
         if wake_ns != relay.wake_ns and wake_ns != NEVER_NS:
             relay.wake_ns = max(wake_ns, self.now_ns + 1)
             self._post(relay.wake_ns, relay.index, None)

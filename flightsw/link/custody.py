@@ -1,8 +1,9 @@
 """Custody: every message that this node must pass on stays in its store until the next hop has it.
 
 The router picks each message's hop, and the message queues on that link. The choice is reviewed when this
-node's contacts change, when a link is paused or resumes, and now and then while a message has no hop. A
-router may say that its answer is settled until some time, and the message is then set aside until then.
+node's contacts change, when a link is paused or resumes, and now and then while a message has no hop. One
+that is crossing an open link is set aside until that closes, and so is one for as long as its router says
+that the answer is settled.
 
 A message that moves to another link becomes two, if only its acknowledgement was lost. Copies must not
 multiply, yet they must not all stop each other, and a message may need to come back through a relay. So
@@ -214,7 +215,11 @@ class Custody:
             return
         if message.ready_ns > now_ns:
             until_ns = min(until_ns, message.ready_ns)
-        elif outgoing.link is None or not self._reaches(outgoing.link.peer, message.delivery):
+        elif outgoing.link and self._reaches(outgoing.link.peer, message.delivery):
+            contact = self._plan.open(node.name, now_ns)[outgoing.link.peer]
+            self._reviews.set_aside(outgoing, min(until_ns, contact.end_ns))
+            return
+        else:
             settled_ns = self._choose_link(outgoing)
             self._waits.touch(outgoing)
             is_relayed = outgoing.link is not None and outgoing.link.peer_index != message.destination

@@ -13,20 +13,20 @@ import msgspec
 from flightsw.errors import Refused
 from flightsw.link import events
 from flightsw.link.context import Context
-from flightsw.link.frames import decode_frames, encode_frame
+from flightsw.link.frames import decode_runs, encode_run
 from flightsw.link.health import Health, Pause
 from flightsw.link.message import Delivery, PackedMessage
-from flightsw.link.packets import Apid, decode_packet, encode_packet
+from flightsw.link.packets import Apid, decode_packet, packet_header
 from flightsw.link.pieces import padded, unpadded
 from flightsw.link.pools import KeyPool
 from flightsw.link.replay import ReplayWindow
 from flightsw.link.sealing import TAG_BYTES, Lease, Sealer, UnknownKey
+from flightsw.link.segments import Segments
 from flightsw.link.transfer import (
     SEGMENT_OVERHEAD_BYTES,
     WINDOW_SEGMENTS,
     Receiver,
     Report,
-    Segment,
     Sender,
     Transfer,
     TransferStatus,
@@ -51,6 +51,7 @@ _BYTE_METRICS = {
     Apid.SERVICE: events.SERVICE_BYTES,
     Apid.SEALED: events.SEALED_BYTES,
 }
+_encode = msgspec.msgpack.Encoder().encode
 _ACKNOWLEDGEMENT = msgspec.msgpack.Decoder(tuple[int, list[Report]])
 
 
@@ -91,7 +92,8 @@ class Link:
         self.peer = peer
         self.peer_index = setup.plan.index[peer]
         self.pool = KeyPool(node, peer)
-        self._counters = node.store.load(f"link/{peer}", _Counters) or _Counters()
+        self._key = f"link/{peer}"
+        self._counters = node.store.load(self._key, _Counters) or _Counters()
         secret, lease = setup.secrets[peer], self._counters.lease
         self.sealer = Sealer(node.index, self.peer_index, secret, setup.cipher, self.pool, lease)
         self.waiting: list[Outgoing] = []
@@ -161,7 +163,7 @@ class Link:
                 sizes.append(len(plaintext))
                 continue
             outgoing.number = self._counters.sent = number
-            self._sender.transfers[number] = Transfer(number, apid, envelope, outgoing)
+            self._sender.start(number, apid, envelope, outgoing)
             self._save()
         self.waiting = left
         self.pool.wanted_bytes = 2 * self.sealer.shortfall_bytes(sizes) if sizes else 0
@@ -182,26 +184,28 @@ class Link:
 
         Transfers that it acknowledges go to `delivered`.
         """
-        for frame in decode_frames(burst, self._frame_bytes):
+        for run in decode_runs(burst, self._frame_bytes):
             try:
-                if frame.spacecraft != self.peer_index:
+                if run.spacecraft != self.peer_index:
                     raise Refused("misaddressed")
-                apid, data = decode_packet(frame.packet)
+                apid, data = decode_packet(run.packet)
                 if apid is Apid.ACKNOWLEDGEMENT:
                     self._hear_reports(*_ACKNOWLEDGEMENT.decode(self.sealer.verify(apid, 0, data)))
-                elif message := self._hear_segment(apid, Segment.decode(data), overflow):
+                elif message := self._hear_segments(
+                    apid, Segments.decode(data, run.count, run.data), overflow
+                ):
                     yield message
             except Refused as refusal:
                 self._node.count(events.MESSAGES_REFUSED)
                 self._node.emit(events.MessageRefused(self.peer, str(refusal)))
 
-    def _hear_segment(
-        self, apid: Apid, segment: Segment, overflow: Callable[[PackedMessage], str | None]
+    def _hear_segments(
+        self, apid: Apid, segments: Segments, overflow: Callable[[PackedMessage], str | None]
     ) -> PackedMessage | None:
-        number, seen = segment.number, self._counters.seen
-        self._heard_burst = segment.burst
+        number, seen = segments.number, self._counters.seen
+        self._heard_burst = segments.burst
         if not seen.is_new(number):
-            self._node.count(events.REPEATS_REFUSED, bool(segment.total))
+            self._node.count(events.REPEATS_REFUSED, segments.count if segments.total else 0)
             if number not in self._reports:
                 self._answer_copies = min(self._answer_copies + 1, _MOST_ANSWER_COPIES)
             self._reports[number] = Report(
@@ -209,7 +213,7 @@ class Link:
             )
             return None
         self._reports.setdefault(number, None)
-        if (envelope := self._receiver.add(segment)) is None:
+        if (envelope := self._receiver.add(segments)) is None:
             return None
         try:
             if apid is Apid.SEALED:
@@ -282,7 +286,7 @@ class Link:
         self._lacks_key = self._is_closing = False
 
     def speak(self, contact: Contact) -> tuple[list[bytes], int]:
-        """The frames to send now, acknowledgements first; and when there will be more to send."""
+        """The runs of frames to send now, acknowledgements first; and when there will be more to send."""
         now_ns, health = self._node.now_ns, self.health
         radio_is_free, self._is_closing = self._busy_until_ns <= now_ns, False
         frames = self._acknowledge() if self._reports else []
@@ -309,9 +313,9 @@ class Link:
         burst = sender.next_burst(self._node.now_ns, room_bytes, send_bps, polls_only=health.is_doubtful)
         if not burst:
             return []
-        frames = [self._frame(apid, segment.encode()) for apid, segment in burst]
+        frames = [self._frames(apid, run.header(), run.data, run.count) for apid, run in burst]
         self._occupy(frames, contact)
-        reports = len({segment.number for _, segment in burst})
+        reports = len({run.number for _, run in burst})
         answer_bytes = SEGMENT_OVERHEAD_BYTES + TAG_BYTES + reports * _REPORT_BYTES
         expected_ns = (
             self._busy_until_ns + 2 * contact.light_ns + airtime_ns(answer_bytes, contact.receive_bps)
@@ -334,9 +338,9 @@ class Link:
         per_frame = (self._frame_bytes - SEGMENT_OVERHEAD_BYTES - TAG_BYTES) // _REPORT_BYTES
         apid, frames = Apid.ACKNOWLEDGEMENT, []
         for first in range(0, len(reports), per_frame):
-            plaintext = msgspec.msgpack.encode((self._heard_burst, reports[first : first + per_frame]))
+            plaintext = _encode((self._heard_burst, reports[first : first + per_frame]))
             answer = self.sealer.authenticate(apid, 0, plaintext)
-            frames += [self._frame(apid, answer) for _ in range(self._answer_copies)]
+            frames += [self._frames(apid, b"", answer, 1) for _ in range(self._answer_copies)]
         return frames
 
     def _occupy(self, frames: list[bytes], contact: Contact) -> None:
@@ -345,13 +349,13 @@ class Link:
         start_ns = max(self._busy_until_ns, self._node.now_ns)
         self._busy_until_ns = start_ns + airtime_ns(sum(map(len, frames)), contact.send_bps)
 
-    def _frame(self, apid: Apid, data: bytes) -> bytes:
-        packet = encode_packet(apid, self._packet_counts[apid], data)
-        frame = encode_frame(self._node.index, self._frame_count, packet)
-        self._packet_counts[apid] += 1
-        self._frame_count += 1
-        self._node.count(_BYTE_METRICS[apid], len(frame))
-        return frame
+    def _frames(self, apid: Apid, segment_header: bytes, data: bytes | memoryview, count: int) -> bytes:
+        header = packet_header(apid, self._packet_counts[apid], len(segment_header) + len(data) // count)
+        run = encode_run(self._node.index, self._frame_count, header + segment_header, data, count)
+        self._packet_counts[apid] += count
+        self._frame_count += count
+        self._node.count(_BYTE_METRICS[apid], len(run))
+        return run
 
     def _save(self) -> None:
-        self._node.store.save(f"link/{self.peer}", self._counters)
+        self._node.store[self._key] = _encode(self._counters)

@@ -2,7 +2,6 @@
 
 from enum import IntEnum
 from struct import Struct
-from typing import NamedTuple
 
 from flightsw.errors import Refused
 
@@ -12,6 +11,8 @@ _COUNT_MASK = (1 << 14) - 1
 
 PACKET_OVERHEAD_BYTES = _HEADER.size
 """The size of a Space Packet's header."""
+PACKET_COUNTING = _HEADER.pack(0, _COUNT_MASK, 0)
+"""The bits of a header that count up from one packet to the next."""
 
 
 class Apid(IntEnum):
@@ -26,20 +27,19 @@ class Apid(IntEnum):
 _APIDS = {apid.value: apid for apid in Apid}
 
 
-class Packet(NamedTuple):
-    apid: Apid
-    data: bytes
+def packet_header(apid: int, count: int, data_bytes: int) -> bytes:
+    return _HEADER.pack(apid, _UNSEGMENTED | count & _COUNT_MASK, data_bytes - 1)
 
 
 def encode_packet(apid: int, count: int, data: bytes) -> bytes:
     """`apid` may carry the type and secondary header flags above it."""
-    return _HEADER.pack(apid, _UNSEGMENTED | count & _COUNT_MASK, len(data) - 1) + data
+    return packet_header(apid, count, len(data)) + data
 
 
-def decode_packet(packet: bytes) -> Packet:
+def decode_packet(packet: bytes) -> tuple[Apid, bytes]:
     if len(packet) <= _HEADER.size:
         raise Refused("short packet")
     identity, _, length = _HEADER.unpack_from(packet)
     if identity not in _APIDS or _HEADER.size + length + 1 != len(packet):
         raise Refused("malformed packet")
-    return Packet(_APIDS[identity], packet[_HEADER.size :])
+    return _APIDS[identity], packet[_HEADER.size :]

@@ -4,7 +4,7 @@ A new message is routed in the step that brings it. After that, messages are rev
 earliest time that any of them asked for; but for those that are set aside, each until a time of its own.
 """
 
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from itertools import count
 
 from flightsw.link.link import Outgoing
@@ -23,8 +23,10 @@ class Reviews:
         self._new: list[Outgoing] = []
         self._together: set[Outgoing] = set()
         self._review_ns = NEVER_NS
-        self._aside: list[tuple[int, int, Outgoing]] = []
-        """A heap. A message seldom leaves custody while it is here."""
+        self._aside: dict[int, Outgoing] = {}
+        """By rank."""
+        self._timers: list[tuple[int, int]] = []
+        """A heap of times and ranks. Those of messages that have left no longer count."""
 
     def __len__(self) -> int:
         return len(self._ranks)
@@ -38,10 +40,7 @@ class Reviews:
         self._new.append(outgoing)
 
     def remove(self, outgoing: Outgoing) -> None:
-        del self._ranks[outgoing]
-        if outgoing not in self._together:
-            self._aside = [each for each in self._aside if each[2] is not outgoing]
-            heapify(self._aside)
+        self._aside.pop(self._ranks.pop(outgoing), None)
         self._leave(outgoing)
         if not self._ranks:
             self.retry_ns = _FIRST_RETRY_NS
@@ -50,11 +49,12 @@ class Reviews:
         self._review_ns = min(self._review_ns, time_ns)
 
     def review_all(self) -> None:
-        self._together, self._aside, self._review_ns = set(self._ranks), [], 0
+        self._together, self._aside, self._timers, self._review_ns = set(self._ranks), {}, [], 0
 
     def set_aside(self, outgoing: Outgoing, until_ns: int) -> None:
         self._leave(outgoing)
-        heappush(self._aside, (until_ns, self._ranks[outgoing], outgoing))
+        self._aside[rank := self._ranks[outgoing]] = outgoing
+        heappush(self._timers, (until_ns, rank))
 
     def is_due(self, now_ns: int) -> bool:
         return now_ns >= self._review_ns
@@ -62,9 +62,10 @@ class Reviews:
     def take_due(self, now_ns: int) -> list[Outgoing]:
         """The messages to route now, oldest first."""
         due, self._new = self._new, []
-        while self._aside and self._aside[0][0] <= now_ns:
-            due.append(outgoing := heappop(self._aside)[2])
-            self._together.add(outgoing)
+        while self._timers and self._timers[0][0] <= now_ns:
+            if outgoing := self._aside.pop(heappop(self._timers)[1], None):
+                due.append(outgoing)
+                self._together.add(outgoing)
         if now_ns >= self._review_ns:
             self._review_ns, self.retry_ns = NEVER_NS, min(2 * self.retry_ns, _LAST_RETRY_NS)
             due = list(self._together)
@@ -72,8 +73,10 @@ class Reviews:
 
     @property
     def wake_ns(self) -> int:
-        review_ns = self._review_ns if self._together else NEVER_NS
-        return min(review_ns, self._aside[0][0]) if self._aside else review_ns
+        timers, review_ns = self._timers, self._review_ns if self._together else NEVER_NS
+        while timers and timers[0][1] not in self._aside:
+            heappop(timers)
+        return min(review_ns, timers[0][0]) if timers else review_ns
 
     def _leave(self, outgoing: Outgoing) -> None:
         self._together.discard(outgoing)

@@ -5,54 +5,40 @@ answers each burst with a report on every transfer in it: done, or which segment
 reorders, so a segment that a report lacks is lost, and goes in the next burst. Transfers do not wait for
 each other. When an answer is overdue the sender probes, so a lost frame costs about a round trip. Neither
 side forgets a transfer when a contact ends, so it resumes in the next one.
+
+A set of segments is an integer, with a bit for each position.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from struct import Struct
-from typing import Generic, NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Generic, TypeVar
 
-from flightsw.errors import Refused
+import msgspec
+
 from flightsw.link.frames import FRAME_OVERHEAD_BYTES
 from flightsw.link.packets import PACKET_OVERHEAD_BYTES, Apid
+from flightsw.link.segments import (
+    SEGMENT_HEADER_BYTES,
+    TRANSFER_LIMIT_BYTES as TRANSFER_LIMIT_BYTES,
+    Segments,
+)
 from flightsw.plan import airtime_ns
 from flightsw.units import NEVER_NS, SECOND_NS
 
-TRANSFER_LIMIT_BYTES = 4 << 20
 WINDOW_SEGMENTS = 64
 _PARTIAL_LIMIT = 4 * WINDOW_SEGMENTS
 _BURST_MASK = 0xFF
 _POLL_FILLER = b"\0"  # Wireshark takes a shorter packet for a broken one.
 _FIRST_BACKOFF_NS = SECOND_NS // 10
 _LAST_BACKOFF_NS = 160 * SECOND_NS
+_WINDOW = (1 << WINDOW_SEGMENTS) - 1
+_APID = attrgetter("apid")
 
-_SEGMENT = Struct(">BIHH")
-SEGMENT_OVERHEAD_BYTES = FRAME_OVERHEAD_BYTES + PACKET_OVERHEAD_BYTES + _SEGMENT.size
+SEGMENT_OVERHEAD_BYTES = FRAME_OVERHEAD_BYTES + PACKET_OVERHEAD_BYTES + SEGMENT_HEADER_BYTES
 
 T = TypeVar("T")
-
-
-class Segment(NamedTuple):
-    """One with a total of 0 is a poll, which only asks for a report."""
-
-    burst: int
-    number: int
-    position: int
-    total: int
-    data: bytes
-
-    def encode(self) -> bytes:
-        return _SEGMENT.pack(*self[:-1]) + self.data
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Segment":
-        if len(data) <= _SEGMENT.size:
-            raise Refused("short segment")
-        burst, number, position, total = _SEGMENT.unpack_from(data)
-        if position >= max(total, 1) or (total - 1) * (len(data) - _SEGMENT.size) > TRANSFER_LIMIT_BYTES:
-            raise Refused("malformed segment")
-        return cls(burst, number, position, total, data[_SEGMENT.size :])
 
 
 class TransferStatus(IntEnum):
@@ -63,7 +49,7 @@ class TransferStatus(IntEnum):
     STORE_FULL = 4
 
 
-class Report(NamedTuple):
+class Report(msgspec.Struct, array_like=True, gc=False):
     """All segments before `first_missing` are held, and so is each later one whose bit is set in `held`."""
 
     number: int
@@ -78,10 +64,13 @@ class Transfer(Generic[T]):
     apid: Apid
     envelope: bytes
     outgoing: T
-    first_missing: int = 0
-    held: int = 0
+    total: int
+    unsent: int = 0
+    """The segments to send next."""
+    reported: int = 0
+    """How many the receiver last said that it held."""
     in_flight: dict[int, int] = field(default_factory=dict)
-    """For each segment that awaits a report, the burst that it went in."""
+    """For each burst, oldest first, its segments that await a report."""
     sent_ns: int | None = None
     """When a segment of it last left."""
     overdue_ns: int = NEVER_NS
@@ -90,8 +79,7 @@ class Transfer(Generic[T]):
 
     def start_over(self, now_ns: int) -> None:
         """The receiver had all of it and could not take it. Each wait is twice the last."""
-        self.first_missing = self.held = 0
-        self.in_flight.clear()
+        self.unsent, self.reported, self.in_flight = _span(0, self.total) & _WINDOW, 0, {}
         self.resume_ns = now_ns + self.backoff_ns
         self.backoff_ns = min(2 * self.backoff_ns, _LAST_BACKOFF_NS)
 
@@ -104,84 +92,104 @@ class Sender(Generic[T]):
         self._bursts = 0
         self._segment_bytes = frame_bytes - SEGMENT_OVERHEAD_BYTES
 
+    def start(self, number: int, apid: Apid, envelope: bytes, outgoing: T) -> None:
+        total = -(-len(envelope) // self._segment_bytes)
+        self.transfers[number] = Transfer(number, apid, envelope, outgoing, total, _span(0, total) & _WINDOW)
+
     @property
     def next_ns(self) -> int:
         """When there is next something to send."""
-        return min(
-            (
-                each.overdue_ns if next(self._unsent(each), None) is None else each.resume_ns
-                for each in self.transfers.values()
-            ),
-            default=NEVER_NS,
-        )
+        next_ns = NEVER_NS
+        for each in self.transfers.values():
+            next_ns = min(next_ns, each.resume_ns if each.unsent else each.overdue_ns)
+        return next_ns
 
     def next_burst(
         self, now_ns: int, room_bytes: int, send_bps: float, *, polls_only: bool = False
-    ) -> list[tuple[Apid, Segment]]:
+    ) -> list[tuple[Apid, Segments]]:
         """What is due and fits, frames and all: urgent transfers first, then the oldest."""
-        burst: list[tuple[Apid, Segment]] = []
+        burst: list[tuple[Apid, Segments]] = []
         self._bursts += 1
-        self.probes = 0
-        for transfer in sorted(self.transfers.values(), key=lambda each: each.apid):
-            if transfer.resume_ns > now_ns:
+        self.probes, room_frames = 0, WINDOW_SEGMENTS
+        for transfer in sorted(self.transfers.values(), key=_APID):
+            is_probe = not transfer.unsent
+            if transfer.resume_ns > now_ns or (is_probe and transfer.overdue_ns > now_ns):
                 continue
-            segments = [self._segment(transfer, position) for position in self._unsent(transfer)]
-            if is_probe := not segments and transfer.overdue_ns <= now_ns:
-                segments = [self._probe(transfer, now_ns, send_bps, polls_only)]
-            for segment in segments:
-                room_bytes -= len(segment.data) + SEGMENT_OVERHEAD_BYTES
-                if room_bytes < 0 or len(burst) == WINDOW_SEGMENTS:
+            runs = self._probe(transfer, now_ns, send_bps, polls_only) if is_probe else self._unsent(transfer)
+            for run in runs:
+                size = len(run.data) // run.count
+                count = min(run.count, room_frames, room_bytes // (size + SEGMENT_OVERHEAD_BYTES))
+                if count <= 0:
                     return burst
-                if segment.total:
-                    transfer.in_flight[segment.position] = self._bursts
+                room_frames -= count
+                room_bytes -= count * (size + SEGMENT_OVERHEAD_BYTES)
+                if run.total:
+                    self._note_in_flight(transfer, _span(run.position, count))
                 self.probes += is_probe
-                burst.append((transfer.apid, segment))
+                burst.append((transfer.apid, run))
+                if count < run.count:
+                    run.data, run.count = run.data[: count * size], count
+                    return burst
         return burst
 
-    def note_sent(self, burst: list[tuple[Apid, Segment]], end_ns: int, overdue_ns: int) -> None:
-        for _, segment in burst:
-            transfer = self.transfers[segment.number]
+    def note_sent(self, burst: list[tuple[Apid, Segments]], end_ns: int, overdue_ns: int) -> None:
+        for _, run in burst:
+            transfer = self.transfers[run.number]
             transfer.overdue_ns = overdue_ns
-            if segment.total:
+            if run.total:
                 transfer.sent_ns = end_ns
 
     def update(self, report: Report, burst: int) -> bool:
         """Take a partial report as the truth, since the receiver may have reset. True if it is progress."""
         transfer = self.transfers[report.number]
         answered = self._bursts - (self._bursts - burst & _BURST_MASK)
-        before = transfer.first_missing + transfer.held.bit_count()
-        transfer.first_missing, transfer.held = report.first_missing, report.held
-        transfer.in_flight = {at: sent for at, sent in transfer.in_flight.items() if sent > answered}
-        return report.first_missing + report.held.bit_count() > before
+        transfer.in_flight = {sent: each for sent, each in transfer.in_flight.items() if sent > answered}
+        first = min(report.first_missing, transfer.total)
+        lacking = (_WINDOW & ~report.held) << first & _span(0, transfer.total)
+        transfer.unsent = lacking & ~sum(transfer.in_flight.values())
+        before, transfer.reported = transfer.reported, first + report.held.bit_count()
+        return transfer.reported > before
 
-    def _unsent(self, transfer: Transfer[T]) -> Iterator[int]:
-        first = transfer.first_missing
-        for position in range(first, min(self._total(transfer), first + WINDOW_SEGMENTS)):
-            if not transfer.held >> position - first & 1 and position not in transfer.in_flight:
-                yield position
+    def _note_in_flight(self, transfer: Transfer[T], segments: int) -> None:
+        if not transfer.unsent & segments:
+            transfer.in_flight = {
+                sent: left for sent, each in transfer.in_flight.items() if (left := each & ~segments)
+            }
+        transfer.unsent &= ~segments
+        transfer.in_flight[self._bursts] = transfer.in_flight.get(self._bursts, 0) | segments
 
-    def _probe(self, transfer: Transfer[T], now_ns: int, send_bps: float, polls_only: bool) -> Segment:
+    def _unsent(self, transfer: Transfer[T]) -> Iterator[Segments]:
+        for position, count in _runs(transfer.unsent):
+            # The last segment is shorter than the rest, and so goes alone.
+            if count > 1 and position + count == transfer.total:
+                yield self._segments(transfer, position, count - 1)
+                yield self._segments(transfer, transfer.total - 1, 1)
+            else:
+                yield self._segments(transfer, position, count)
+
+    def _probe(
+        self, transfer: Transfer[T], now_ns: int, send_bps: float, polls_only: bool
+    ) -> Iterator[Segments]:
         """Polls are cheap, so they are tried until they have taken as long as a segment would."""
         if transfer.in_flight and transfer.sent_ns is not None and not polls_only:
-            oldest = self._segment(transfer, min(transfer.in_flight, key=transfer.in_flight.__getitem__))
+            oldest = self._segments(transfer, _lowest(next(iter(transfer.in_flight.values()))), 1)
             if now_ns - transfer.sent_ns >= airtime_ns(len(oldest.data), send_bps):
-                return oldest
-        return Segment(self._bursts & _BURST_MASK, transfer.number, 0, 0, _POLL_FILLER)
+                yield oldest
+                return
+        yield Segments(self._bursts & _BURST_MASK, transfer.number, 0, 0, _POLL_FILLER)
 
-    def _segment(self, transfer: Transfer[T], position: int) -> Segment:
+    def _segments(self, transfer: Transfer[T], position: int, count: int) -> Segments:
         size = self._segment_bytes
-        data = transfer.envelope[position * size : (position + 1) * size]
-        return Segment(self._bursts & _BURST_MASK, transfer.number, position, self._total(transfer), data)
-
-    def _total(self, transfer: Transfer[T]) -> int:
-        return -(-len(transfer.envelope) // self._segment_bytes)
+        data = memoryview(transfer.envelope)[position * size : (position + count) * size]
+        return Segments(self._bursts & _BURST_MASK, transfer.number, position, transfer.total, data, count)
 
 
 @dataclass(slots=True)
 class _Partial:
     total: int
-    segments: dict[int, bytes]
-    first_missing: int = 0
+    held: int = 0
+    runs: dict[int, bytes | memoryview] = field(default_factory=dict)
+    """The data of each run, by its first position."""
 
 
 class Receiver:
@@ -191,22 +199,23 @@ class Receiver:
         self._partials: dict[int, _Partial] = {}
         self._held_bytes = 0
 
-    def add(self, segment: Segment) -> bytes | None:
-        """The whole envelope, if this segment completes it."""
-        if segment.total <= 1:
-            return segment.data if segment.total else None
-        partial = self._partials.get(segment.number)
-        if partial is None or partial.total != segment.total:
-            self._forget(segment.number)
-            partial = self._partials[segment.number] = _Partial(segment.total, {})
-        if segment.position not in partial.segments:
-            partial.segments[segment.position] = segment.data
-            self._held_bytes += len(segment.data)
-        while partial.first_missing in partial.segments:
-            partial.first_missing += 1
-        if partial.first_missing == partial.total:
-            self._forget(segment.number)
-            return b"".join(partial.segments[position] for position in range(partial.total))
+    def add(self, run: Segments) -> bytes | None:
+        """The whole envelope, if these segments complete it."""
+        if run.total <= 1:
+            return bytes(run.data) if run.total else None
+        partial = self._partials.get(run.number)
+        if partial is None or partial.total != run.total:
+            self._forget(run.number)
+            partial = self._partials[run.number] = _Partial(run.total)
+        size, new = len(run.data) // run.count, _span(run.position, run.count) & ~partial.held
+        for position, count in _runs(new):
+            start = (position - run.position) * size
+            partial.runs[position] = run.data[start : start + count * size]
+            self._held_bytes += count * size
+        partial.held |= new
+        if partial.held.bit_count() == partial.total:
+            self._forget(run.number)
+            return b"".join([partial.runs[position] for position in sorted(partial.runs)])
         while len(self._partials) > _PARTIAL_LIMIT or self._held_bytes > 2 * TRANSFER_LIMIT_BYTES:
             self._forget(next(iter(self._partials)))
         return None
@@ -215,10 +224,26 @@ class Receiver:
         partial = self._partials.get(number)
         if partial is None:
             return Report(number, TransferStatus.PARTIAL)
-        first = partial.first_missing
-        held = sum(1 << bit for bit in range(WINDOW_SEGMENTS) if first + bit in partial.segments)
-        return Report(number, TransferStatus.PARTIAL, first, held)
+        first = _lowest(~partial.held)
+        return Report(number, TransferStatus.PARTIAL, first, partial.held >> first & _WINDOW)
 
     def _forget(self, number: int) -> None:
         if partial := self._partials.pop(number, None):
-            self._held_bytes -= sum(map(len, partial.segments.values()))
+            self._held_bytes -= sum(map(len, partial.runs.values()))
+
+
+def _span(position: int, count: int) -> int:
+    return (1 << count) - 1 << position
+
+
+def _lowest(segments: int) -> int:
+    return (segments & -segments).bit_length() - 1
+
+
+def _runs(segments: int) -> Iterator[tuple[int, int]]:
+    """The first position and the length of each stretch of a set."""
+    while segments:
+        position = _lowest(segments)
+        count = _lowest(~(segments >> position))
+        yield position, count
+        segments ^= _span(position, count)

@@ -15,6 +15,7 @@
 #include <string.h>
 
 #include "kernel.h"
+#include "rows.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The payload kernel needs a little-endian processor."

@@ -14,3 +14,13 @@ bool payload_quantize(const double *values, size_t count, unsigned bits, size_t 
                       uint8_t *data);
 bool payload_dequantize(const uint8_t *data, size_t count, unsigned bits, size_t block, uint32_t dither,
                         double *values);
+
+/* A row is a header, a share of some data, and a CRC-16 of all but its first `unchecked` bytes. Each header
+ * is the last with its counters one higher. `counting` marks their bits, in a mask as long as the header.
+ * The caller sees that header_bytes + 2 <= row_bytes, and that unchecked <= header_bytes. */
+void payload_write_rows(const uint8_t *header, const uint8_t *counting, size_t header_bytes, size_t unchecked,
+                        const uint8_t *data, size_t row_bytes, size_t count, uint8_t *rows);
+
+/* How many rows from `start` on, up to `most`, are as payload_write_rows would have made them. */
+size_t payload_count_rows(const uint8_t *rows, size_t start, const uint8_t *counting, size_t header_bytes,
+                          size_t unchecked, size_t row_bytes, size_t most);

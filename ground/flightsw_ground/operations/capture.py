@@ -12,8 +12,9 @@ from struct import Struct
 from typing import Any
 
 from flightsw import SECOND_NS
-from flightsw.link.frames import FRAME_OVERHEAD_BYTES
+from flightsw.link.frames import FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES, encode_run, frame_size, split_run
 from flightsw.link.transfer import SEGMENT_OVERHEAD_BYTES
+from flightsw.payload.rows import CRC_BYTES
 from flightsw.plan import airtime_ns
 from flightsw_ground.results.archive.run import Run
 from flightsw_ground.results.writer import ArchiveWriter
@@ -25,12 +26,8 @@ GROUND_ADDRESS = IPv4Address("10.0.0.0")
 """A satellite's address is this plus its place in the mission."""
 
 _TRAFFIC_LOG = "traffic"
-_CRC_BYTES = 2
-_PACKET_START = FRAME_OVERHEAD_BYTES - _CRC_BYTES
-_KEPT = {
-    "headers": slice(_PACKET_START, SEGMENT_OVERHEAD_BYTES - _CRC_BYTES),
-    "packets": slice(_PACKET_START, -_CRC_BYTES),
-}
+_HEADERS = slice(FRAME_HEADER_BYTES, SEGMENT_OVERHEAD_BYTES - CRC_BYTES)
+_PACKET = slice(FRAME_HEADER_BYTES, -CRC_BYTES)
 # Nanosecond times, version 2.4, any length, and raw IP.
 _FILE_HEADER = Struct("<IHHiIII").pack(0xA1B23C4D, 2, 4, 0, 0, 1 << 18, 101)
 _RECORD = Struct("<IIII")
@@ -40,14 +37,32 @@ _LONGEST_PACKET_BYTES = 0xFFFF - _IP.size - _UDP.size
 
 
 def recorder(archive: ArchiveWriter, capture: str) -> Tap | None:
-    if capture not in _KEPT:
+    if capture == "off":
         return None
-    kept = _KEPT[capture]
+    kept_of = _headers if capture == "headers" else _packets
 
     def record(burst: Burst) -> None:
-        archive.log(_TRAFFIC_LOG, (*burst[:-1], [frame[kept] for frame in burst.frames]))
+        archive.log(_TRAFFIC_LOG, (*burst[:-1], kept_of(burst.runs)))
 
     return record
+
+
+def _headers(runs: list[bytes]) -> list[tuple[bytes, int]]:
+    """Each run's first, and its length. The rest follow from those."""
+    return [(run[_HEADERS], len(run) // frame_size(run)) for run in runs]
+
+
+def _packets(runs: list[bytes]) -> list[bytes]:
+    return [frame[_PACKET] for run in runs for frame in split_run(run)]
+
+
+def _each_packet(recorded: Iterable[Any]) -> Iterator[bytes]:
+    for each in recorded:
+        if isinstance(each, bytes):
+            yield each
+        else:
+            headers, count = each
+            yield from _packets([encode_run(0, 0, headers, b"", count)])
 
 
 def pcap(run: Run) -> Iterator[bytes]:
@@ -68,7 +83,7 @@ def _in_order(bursts: Iterable[Any]) -> Iterator[tuple[int, int, int, int, bytes
         while pending and pending[0][0] < now_ns:
             yield heapq.heappop(pending)
         sent_bytes = 0
-        for kept in packets:
+        for kept in _each_packet(packets):
             size_bytes = packet_bytes(kept)
             time_ns = begin_ns + airtime_ns(sent_bytes, rate_bps)
             heapq.heappush(pending, (time_ns, sender, receiver, size_bytes, kept))

@@ -7,11 +7,13 @@ and never from the bytes.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from flightsw import SECOND_NS, ContactPlan, stream
+from flightsw.link.frames import split_run
 from flightsw.plan import airtime_ns
 from flightsw_ground.world.faults import InjectedFault
 from flightsw_ground.world.orbits import Sky
@@ -23,14 +25,14 @@ _CLOSING_NS = 100_000
 
 
 class Burst(NamedTuple):
-    """Frames as they leave the antenna, before any is lost."""
+    """Runs of frames as they leave the antenna, before any is lost."""
 
     handed_ns: int
     begin_ns: int
     rate_bps: float
     sender: int
     receiver: int
-    frames: list[bytes]
+    runs: list[bytes]
 
 
 Tap = Callable[[Burst], None]
@@ -63,7 +65,7 @@ class Radio:
             for window in self._windows_hit(fault):
                 self._outages[window].append(fault.span_ns)
 
-    def transmit(self, sender: int, now_ns: int, window: int, frames: list[bytes]) -> Transmission:
+    def transmit(self, sender: int, now_ns: int, window: int, runs: list[bytes]) -> Transmission:
         a, b, _, start_ns, end_ns, forward_bps, reverse_bps, _, half_duplex = self._sky.windows.item(window)
         path = self._sky.path(window, now_ns)
         receiver, rate_bps, ber = (
@@ -71,20 +73,21 @@ class Radio:
         )
         transmitter = (window, a if half_duplex else sender)
         begin_ns = max(now_ns, start_ns, self._busy_until_ns.get(transmitter, 0))
-        size_bytes = sum(map(len, frames))
-        while frames and begin_ns + airtime_ns(size_bytes, rate_bps) + path.light_ns >= end_ns:
-            size_bytes -= len(frames.pop())
+        size_bytes = sum(map(len, runs))
+        while runs and begin_ns + airtime_ns(size_bytes, rate_bps) + path.light_ns >= end_ns:
+            runs[-1:] = split_run(runs[-1])
+            size_bytes -= len(runs.pop())
         on_air_ns = airtime_ns(size_bytes, rate_bps)
-        if frames and not self._fleet.transmit(sender, now_ns, receiver, begin_ns, begin_ns + on_air_ns):
+        if runs and not self._fleet.transmit(sender, now_ns, receiver, begin_ns, begin_ns + on_air_ns):
             return Transmission(receiver, 0, 0, 0, now_ns, b"")
         self._busy_until_ns[transmitter] = begin_ns + on_air_ns
         arrival_ns = begin_ns + on_air_ns + path.light_ns
-        if self.tap and frames:
-            self.tap(Burst(now_ns, begin_ns, rate_bps, sender, receiver, frames))
+        if self.tap and runs:
+            self.tap(Burst(now_ns, begin_ns, rate_bps, sender, receiver, runs))
         if any(first < arrival_ns and begin_ns < last for first, last in self._outages.get(window, ())):
-            frames = []
+            runs = []
         link = self._sky.link(window)
-        burst = self._impair((sender, receiver), frames, link.frame_loss, min(ber + link.bit_error_rate, 0.5))
+        burst = self._impair((sender, receiver), runs, link.frame_loss, min(ber + link.bit_error_rate, 0.5))
         return Transmission(receiver, size_bytes, on_air_ns, path.light_ns, arrival_ns, burst)
 
     def first_arrival_ns(self, receiver: int, now_ns: int) -> int:
@@ -98,13 +101,16 @@ class Radio:
             self._nearest[receiver] = valid_until_ns, light_ns
         return min(now_ns + light_ns, valid_until_ns)
 
-    def _impair(self, link: tuple[int, int], frames: list[bytes], loss: float, ber: float) -> bytes:
+    def _impair(self, link: tuple[int, int], runs: list[bytes], loss: float, ber: float) -> bytes:
         if not loss and ber < _NEGLIGIBLE_BER:
-            return b"".join(frames)
+            return b"".join(runs)
         if link not in self._streams:
             self._streams[link] = stream(self._seed, "radio", *link)
         rng = self._streams[link]
-        burst = b"".join([frame for frame in frames if not loss or rng.random() >= loss])
+        if loss:
+            frames = [frame for run in runs for frame in split_run(run)]
+            runs = list(compress(frames, (rng.random(len(frames)) >= loss).tolist()))
+        burst = b"".join(runs)
         return flip_bits(burst, int(rng.binomial(8 * len(burst), ber)), rng)
 
     def _windows_hit(self, fault: InjectedFault) -> list[int]:

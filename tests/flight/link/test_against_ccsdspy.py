@@ -3,13 +3,13 @@ import io
 import ccsdspy
 
 from flightsw.link.packets import Apid, encode_packet
-from flightsw.link.transfer import Segment
+from flightsw.link.segments import Segments
 
 
 def test_ccsdspy_decodes_segments_across_the_wrap_of_the_count():
-    segments = [Segment(9, 70_000, position, 4, b"x" * (position + 1)) for position in range(4)]
+    segments = [Segments(9, 70_000, position, 4, b"x" * (position + 1)) for position in range(4)]
     stream = b"".join(
-        encode_packet(Apid.SEALED, 16_382 + at, each.encode()) for at, each in enumerate(segments)
+        encode_packet(Apid.SEALED, 16_382 + at, each.header() + each.data) for at, each in enumerate(segments)
     )
     sizes = {"BURST": 8, "TRANSFER": 32, "POSITION": 16, "TOTAL": 16}
     layout = ccsdspy.VariableLength(

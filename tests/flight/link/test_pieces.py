@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from flightsw import SECOND_NS
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.pieces import MESSAGE_LIMIT_BYTES, PIECE_BYTES, cut, join, padded, piece_bytes, unpadded
-from flightsw.link.transfer import TRANSFER_LIMIT_BYTES
+from flightsw.link.segments import TRANSFER_LIMIT_BYTES
 from link_simulation import LIGHT_NS, Ring
 
 

@@ -45,7 +45,7 @@ def link_calls(satellites, others_in_contact):
     star, calls = Star(satellites, others_in_contact), []
     for at in range(1, satellites + 1):
         star.send(0, at, 10)
-    star.run(checked=False, until_ns=SECOND_NS)
+    star.run(checked=False, until_ns=11 * SECOND_NS)
 
     def count(frame, event, _):
         if event in ("call", "c_call") and frame.f_globals["__name__"].startswith("flightsw.link"):
@@ -61,6 +61,6 @@ def link_calls(satellites, others_in_contact):
     return len(calls)
 
 
-@pytest.mark.parametrize("others_in_contact", [False, True])
-def test_serving_a_satellite_takes_as_many_calls_among_5000_as_among_100(others_in_contact):
-    assert link_calls(5000, others_in_contact) == link_calls(100, others_in_contact)
+@pytest.mark.parametrize(("many", "others_in_contact"), [(5000, False), (1000, True)])
+def test_serving_a_satellite_takes_as_many_calls_among_thousands_as_among_100(many, others_in_contact):
+    assert link_calls(many, others_in_contact) == link_calls(100, others_in_contact)

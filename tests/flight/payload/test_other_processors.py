@@ -9,6 +9,7 @@ import pytest
 
 from flightsw import dequantize, quantize
 from flightsw.payload.build import FLAGS, FOLDER
+from flightsw.payload.rows import RowFormat
 
 VALUES = np.random.default_rng(0).normal(size=2500)
 
@@ -18,6 +19,8 @@ def expected():
         for dither in (0, 1):
             yield (data := quantize(VALUES, bits, 40, dither))
             yield dequantize(data, 2500, bits, 40, dither).tobytes()
+    for share in range(201):
+        yield RowFormat(b"\0\0\xff\xff", 1).write(b"\1\2\xff\xfe", VALUES.tobytes()[: 3 * share], 3)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from flightsw import Refused
 from flightsw.learning.model import PackedValues
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.packets import Apid, decode_packet, encode_packet
-from flightsw.link.transfer import WINDOW_SEGMENTS, Receiver, Segment, Sender, Transfer
+from flightsw.link.segments import SEGMENT_HEADER_BYTES, Segments
+from flightsw.link.transfer import WINDOW_SEGMENTS, Receiver, Sender
 
 SEPARATOR = b"|||"
 
@@ -19,20 +20,22 @@ def seeds():
     yield packed.encode()
     for frame_bytes in (48, 256):
         sender = Sender(frame_bytes)
-        sender.transfers[1] = Transfer(1, Apid.SEALED, packed.encode(), None)
+        sender.start(1, Apid.SEALED, packed.encode(), None)
         burst = sender.next_burst(0, 10_000, 1e6)
-        yield SEPARATOR.join(encode_packet(apid, 0, segment.encode()) for apid, segment in burst)
+        yield SEPARATOR.join(encode_packet(apid, 0, run.header() + run.data) for apid, run in burst)
 
 
 def check(data):
     receiver = Receiver()
     for packet in data.split(SEPARATOR):
         with suppress(Refused):
-            segment = Segment.decode(decode_packet(packet).data)
+            # The packet's count, which nothing reads, stands in for the length of a run.
+            (_, first), count = decode_packet(packet), packet[3] % 4 + 1
+            segment = Segments.decode(first, count, first[SEGMENT_HEADER_BYTES:] * count)
             message = receiver.add(segment)
             assert receiver.report(segment.number).held < 1 << WINDOW_SEGMENTS
             if message is not None:
-                assert len(message) < len(data)
+                assert len(message) < 4 * len(data)
                 PackedMessage.decode(message)
     with suppress(Refused):
         packed = PackedMessage.decode(data)

@@ -7,18 +7,19 @@ import msgspec
 import pytest
 from cryptography import fernet
 from hypothesis import given, strategies as st
+from msgspec.structs import replace
 
 from flightsw import SECOND_NS, Refused
 from flightsw.declarations import FLIGHTSW
 from flightsw.executive.core import Core
 from flightsw.executive.meter import Meter
-from flightsw.link.frames import decode_frames, encode_frame
+from flightsw.link.frames import decode_runs, encode_run
 from flightsw.link.link import Link, Outgoing
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.packets import Apid, decode_packet, encode_packet
 from flightsw.link.pools import Span
 from flightsw.link.sealing import TAG_BYTES
-from flightsw.link.transfer import Segment
+from flightsw.link.segments import Segments
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.scenario.preparation import prepare_flight, provision
 from flightsw_plugins.security import AesGcm, Fernet, OneTimePad
@@ -48,16 +49,16 @@ class Wire:
         self.sender.waiting.append(Outgoing(PackedMessage(1, 2, 1, delivery, 0, None, SECRET, []), None))
         self.sender.seal_waiting(self.mission.plan.next_contact(self.cores[1].name, self.sender.peer, 0))
         [frame], _ = self.sender.speak(self.mission.plan.open(self.cores[1].name, 0)[self.sender.peer])
-        [decoded] = decode_frames(frame, self.mission.frame_bytes)
+        [decoded] = decode_runs(frame, self.mission.frame_bytes)
         apid, data = decode_packet(decoded.packet)
-        return apid, Segment.decode(data)
+        return apid, Segments.decode(data)
 
     def refused(self, metric="messages_refused"):
         return sum(core.counts[FLIGHTSW, metric] for core in self.cores.values())
 
 
 def hear(link, apid, segment, spacecraft=1):
-    frame = encode_frame(spacecraft, 0, encode_packet(apid, 0, segment.encode()))
+    frame = encode_run(spacecraft, 0, b"", encode_packet(apid, 0, segment.header() + segment.data))
     return [message.body for message in link.hear(frame, lambda _: None)]
 
 
@@ -70,7 +71,7 @@ def test_every_change_and_truncation_is_refused_and_the_original_still_opens(cip
     forgeries = [data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in range(len(data))]
     forgeries += [data[:length] for length in range(1, len(data))] + [data + b"\0"]
     for forgery in forgeries:
-        assert hear(wire.receiver, apid, segment._replace(data=forgery)) == []
+        assert hear(wire.receiver, apid, replace(segment, data=forgery)) == []
     assert wire.refused() == len(forgeries)
     assert hear(wire.receiver, apid, segment) == [SECRET]
     assert (SECRET in data) == (delivery is not Delivery.SEALED)
@@ -82,7 +83,7 @@ def test_a_replay_is_refused_under_its_own_number_or_another_and_after_a_reset(c
     apid, segment = wire.send()
     assert hear(wire.receiver, apid, segment) == [SECRET]
     assert hear(wire.receiver, apid, segment) == hear(wire.link(2, 1), apid, segment) == []
-    assert hear(wire.receiver, apid, segment._replace(number=segment.number + 1)) == []
+    assert hear(wire.receiver, apid, replace(segment, number=segment.number + 1)) == []
     assert (wire.refused("repeats_refused"), wire.refused()) == (2, 1)
 
 
@@ -117,7 +118,7 @@ def test_a_known_pad_cannot_be_named_as_the_key_of_a_forgery():
     named = msgspec.msgpack.encode([Span(-1, 32, size)]) + spans[-TAG_BYTES:]
     sealed = OneTimePad().seal(pad[:size], segment.number, header, forged, 0)
     assert wire.receiver.pool.look_up([Span(-1, 32, size)]) == pad[:size]
-    assert hear(wire.receiver, apid, segment._replace(data=msgspec.msgpack.encode((named, sealed)))) == []
+    assert hear(wire.receiver, apid, replace(segment, data=msgspec.msgpack.encode((named, sealed)))) == []
 
 
 @pytest.mark.parametrize("cipher", [AesGcm(), Fernet(), OneTimePad()])
