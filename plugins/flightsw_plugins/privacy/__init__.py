@@ -1,8 +1,14 @@
 """What keeps a satellite's rows and updates from those who carry and merge them."""
 
-from flightsw import hookimpl
+from flightsw import Service, hookimpl
 from flightsw.learning import UpdateStep
 from flightsw_plugins.privacy.noise import DifferentialPrivacy
+from flightsw_plugins.privacy.secure_sum import SecureSum
+
+
+@hookimpl
+def services() -> list[type[Service]]:
+    return [SecureSum]
 
 
 @hookimpl
