@@ -78,6 +78,14 @@ class RoundEmpty(Event):
     round_number: int
 
 
+class RoundPutOff(Event):
+    """Fewer satellites could take part than a secure sum may be opened with, so no round was begun."""
+
+    warning = "time|times that too few satellites were in reach for a secure sum"
+    satellites: int
+    least: int
+
+
 class LapVoid(Event):
     """A mode gave a round up. It is recorded only once a later round is published and this one was not."""
 
