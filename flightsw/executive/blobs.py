@@ -3,15 +3,17 @@
 A record refers to its blobs by name. A blob is read back when it is needed, and erased at the end of the step
 in which its last record goes. It crosses to and from the host in chunks, so that no copy of the whole is
 made.
+
+The digest is quick, and not cryptographic. It only finds a blob that may be the same: the bytes decide.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from hashlib import sha256
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
 
 BLOB = "blob/"
 BLOB_BYTES = 32 << 10
@@ -28,6 +30,10 @@ Bytes = NDArray[np.uint8]
 class Reference(NamedTuple):
     digest: str
     size_bytes: int
+
+    @classmethod
+    def of(cls, content: memoryview) -> "Reference":
+        return cls(xxh3_128_hexdigest(content), content.nbytes)
 
     @property
     def keys(self) -> dict[str, slice]:
@@ -75,21 +81,20 @@ class Blobs:
             if part.kept is None:
                 return part.reference
             part = part.kept.data
-        reference = Reference(sha256(part).hexdigest()[:32], part.nbytes)
-        if reference not in self._held:
-            self._held.add(reference)
-            for key, chunk in reference.keys.items():
-                self._write(key, part[chunk])
+        reference = Reference.of(part)
+        while reference in self._held:
+            if all(self._chunk(key).startswith(part[chunk]) for key, chunk in reference.keys.items()):
+                return reference
+            reference = reference._replace(digest=f"{reference.digest}+")
+        self._held.add(reference)
+        for key, chunk in reference.keys.items():
+            self._write(key, part[chunk])
         return reference
 
     def read(self, reference: Reference) -> Bytes:
         if (data := self._in_memory.get(reference)) is None:
             self._trim_cache()
-            data = self._in_memory[reference] = np.empty(reference.size_bytes, np.uint8)
-            for key, chunk in reference.keys.items():
-                data[chunk] = np.frombuffer(self._writes.get(key) or self._device(key.encode()), np.uint8)
-            data.flags.writeable = False
-            self._recent[reference] = data
+            data = self._in_memory[reference] = self._recent[reference] = self._fetch(reference)
         return data
 
     def erase(self, reference: Reference) -> None:
@@ -107,6 +112,19 @@ class Blobs:
         self._trim_cache()
         writes, self._writes, self._unwritten_bytes = self._writes, {}, 0
         return writes
+
+    def _chunk(self, key: str) -> bytes:
+        return self._writes.get(key) or self._device(key.encode())
+
+    def _fetch(self, reference: Reference) -> Bytes:
+        keys = reference.keys
+        if len(keys) == 1:
+            return np.frombuffer(self._chunk(*keys), np.uint8)
+        data = np.empty(reference.size_bytes, np.uint8)
+        for key, chunk in keys.items():
+            data[chunk] = np.frombuffer(self._chunk(key), np.uint8)
+        data.flags.writeable = False
+        return data
 
     def _write(self, key: str, chunk: memoryview) -> None:
         """A little goes with the step's writes. More goes at once: no stored record refers to it yet."""

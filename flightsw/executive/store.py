@@ -84,8 +84,7 @@ class Store(MutableMapping[str, bytes]):
         self._blobs = Blobs(device or partial(serve_blobs, chunks, chunks.update), self._uses, chunks)
 
     def __getitem__(self, key: str) -> bytes:
-        record = self._records[key]
-        return self._blobs.read(record.blobs[-1]).tobytes() if record.value is None else record.value
+        return bytes(self._content(key))
 
     def put(self, key: str, value: bytes | memoryview, parts: Sequence[Part] = ()) -> None:
         """Store a value with the blobs that it refers to by position."""
@@ -137,7 +136,7 @@ class Store(MutableMapping[str, bytes]):
 
     def value(self, key: str) -> Any:
         """What was saved."""
-        return decode_value(self[key], self.parts(key))
+        return decode_value(self._content(key), self.parts(key))
 
     def load(self, key: str, value_type: type[T]) -> T | None:
         return msgspec.msgpack.decode(self[key], type=value_type) if key in self._records else None
@@ -181,6 +180,10 @@ class Store(MutableMapping[str, bytes]):
             elif stored:
                 writes[key] = None
         return writes
+
+    def _content(self, key: str) -> bytes | memoryview:
+        record = self._records[key]
+        return self._blobs.read(record.blobs[-1]).data if record.value is None else record.value
 
     def _replace(self, key: str, record: _Record) -> None:
         """Every change passes through here, and is counted."""

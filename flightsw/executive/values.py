@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import msgspec
 import numpy as np
 
-from flightsw.executive.blobs import Blob, Part
+from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, Reference
 
 T = TypeVar("T")
 _ATTACHMENT_EXTENSION = 1
@@ -52,7 +52,11 @@ def encode_extension(value: object, parts: list[Part] | None = None) -> object:
         fields: tuple[object, ...] = (type(value).__name__, value.to_bytes(parts))
         return msgspec.msgpack.Ext(_ATTACHMENT_EXTENSION, msgspec.msgpack.encode(fields))
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        fields = (value.dtype.str, value.shape, value.tobytes())
+        if parts is None or value.nbytes < BLOB_BYTES:
+            fields = (value.dtype.str, value.shape, value.tobytes())
+        else:
+            fields = (value.dtype.str, value.shape, len(parts))
+            parts.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         return msgspec.msgpack.Ext(_ARRAY_EXTENSION, msgspec.msgpack.encode(fields))
     return plain(value)
 
@@ -60,6 +64,7 @@ def encode_extension(value: object, parts: list[Part] | None = None) -> object:
 def _decode_extension(parts: Sequence[Blob], code: int, data: memoryview) -> object:
     if code == _ARRAY_EXTENSION:
         dtype, shape, content = msgspec.msgpack.decode(data)
+        content = parts[content].read() if isinstance(content, int) else content
         return np.frombuffer(content, dtype).reshape(shape).copy()
     name, content = msgspec.msgpack.decode(data)
     return Attachment.types[name].from_bytes(content, parts)
@@ -69,10 +74,17 @@ def encode_value(value: object, parts: list[Part] | None = None) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=lambda each: encode_extension(each, parts))
 
 
+def fingerprint(value: object) -> object:
+    """What tells whether a value has changed, without a copy of its bulk."""
+    parts: list[Part] = []
+    encoded = encode_value(value, parts)
+    return encoded, [each.reference if isinstance(each, Blob) else Reference.of(each) for each in parts]
+
+
 _decode_whole = msgspec.msgpack.Decoder(ext_hook=partial(_decode_extension, ())).decode
 
 
-def decode_value(data: bytes, parts: Sequence[Blob] = ()) -> Any:
+def decode_value(data: bytes | memoryview, parts: Sequence[Blob] = ()) -> Any:
     if not parts:
         return _decode_whole(data)
     return msgspec.msgpack.decode(data, ext_hook=partial(_decode_extension, parts))

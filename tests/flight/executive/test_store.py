@@ -138,3 +138,27 @@ def test_what_was_stored_does_not_change_with_the_array_that_it_came_from():
     host.state["model"] = Model(values)
     values[:] = 2
     assert (host.state["model"].parameters == 1).all()
+
+
+def test_values_whose_digests_collide_are_kept_apart(monkeypatch):
+    monkeypatch.setattr("flightsw.executive.blobs.xxh3_128_hexdigest", lambda _: "same")
+    host, start = Host(), bytes(1 << 20)
+    values = {"a": start + b"a", "b": start + b"b", "c": start + b"c", "b again": start + b"b"}
+    host.store.update(values)
+    host.commit()
+    host.boot()
+    assert dict(host.store) == values
+    assert host.store.size_bytes == 3 * len(values["a"])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16, bool, "datetime64[s]"])
+def test_a_large_array_in_state_comes_back_as_a_copy_of_its_own(dtype):
+    host, values = Host(), np.arange(120_000).reshape(300, 400).astype(dtype).T
+    host.state["kept"] = [values, values.copy()]
+    host.commit()
+    assert host.store.size_bytes < values.nbytes + 200
+    host.boot()
+    host.state["kept"][0][:] = 0
+    for each in host.state["kept"]:
+        assert each.dtype == dtype
+        assert np.array_equal(each, values)
