@@ -1,5 +1,6 @@
 """One local training, as a job: capped by its deadline beforehand, and accounted for when it ends."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, MutableMapping
 from functools import cache, partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from flightsw.declarations import FLIGHTSW
 from flightsw.executive.jobs import JobCutShort
-from flightsw.executive.values import encode_value
+from flightsw.executive.values import fingerprint
 from flightsw.learning import events
 from flightsw.learning.model import Model, update_id
 from flightsw.learning.objective import Objective
@@ -43,9 +44,9 @@ async def train(
     # Once, so that a rerun after a reset draws the same batches.
     repeat = await satellite.once(f"repeat {round_number}", partial(_count_repeat, own.state, round_number))
 
-    def begin() -> tuple[Objective, dict[str, bytes]]:
+    def begin() -> tuple[Objective, dict[str, object]]:
         objective = _objective(satellite, model, round_number, repeat, dict(state))
-        return objective, {key: encode_value(value) for key, value in objective.state.items()}
+        return objective, {key: fingerprint(value) for key, value in objective.state.items()}
 
     objective, state_before = begin()
 
@@ -98,7 +99,7 @@ async def train(
     parameters = np.asarray(stepped, dtype)
     norm = _distance(parameters, model.parameters)
     own.emit(events.UpdateTrained(update, steps, round_number, needed_ns, room_ns, **scores, norm=norm))
-    if not np.isfinite(parameters).all():
+    if norm is None and not np.isfinite(parameters).all():
         own.emit(events.ModelNotFinite())
         own.emit(events.UpdatesDropped([update], "not finite"))
         return model
@@ -122,7 +123,10 @@ async def _count_repeat(state: MutableMapping[str, Any], round_number: int) -> i
     """How many trainings this satellite has begun in a round before this one."""
     begun = state.get("trainings", {})
     repeat: int = begun.pop(int(round_number), 0)
-    state["trainings"] = dict(list(begun.items())[-_ROUNDS_KEPT:]) | {int(round_number): repeat + 1}
+    if len(begun) > _ROUNDS_KEPT:
+        del begun[next(iter(begun))]
+    begun[int(round_number)] = repeat + 1
+    state["trainings"] = begun
     return repeat
 
 
@@ -151,24 +155,27 @@ def _objective(
 
 def _scores(satellite: "Satellite", parameters: Floats) -> dict[str, float]:
     scores: dict[str, float] = {}
-    for part, rows in (("train", satellite.rows), ("test", satellite.held_out)):
-        if len(rows) and np.isfinite(parameters).all():
-            with satellite.calling(satellite.mission.learner, "score", timed=False):
-                score = satellite.mission.architecture.score(parameters, rows.features, rows.labels)
-            scores |= {f"{part}_loss": float(score.loss), f"{part}_accuracy": float(score.accuracy)}
+    if not np.isfinite(parameters).all():
+        return scores
+    mission = satellite.mission
+    with satellite.calling(mission.learner, "score", timed=False):
+        for part, rows in (("train", satellite.rows), ("test", satellite.held_out)):
+            if len(rows):
+                score = mission.architecture.score(parameters, rows.features, rows.labels)
+                scores |= {f"{part}_loss": float(score.loss), f"{part}_accuracy": float(score.accuracy)}
     return scores
 
 
 def _distance(parameters: Floats, start: Floats) -> float | None:
     with np.errstate(all="ignore"):
         norm = float(np.linalg.norm(parameters - start))
-    return norm if np.isfinite(norm) else None
+    return norm if math.isfinite(norm) else None
 
 
-def _keep_changes(state: MutableMapping[str, Any], before: dict[str, bytes], after: dict[str, Any]) -> None:
+def _keep_changes(state: MutableMapping[str, Any], before: dict[str, object], after: dict[str, Any]) -> None:
     """Only the changes, since the plugin's other handlers may have written meanwhile."""
     for key in before.keys() - after.keys():
         state.pop(key, None)
     for key, value in after.items():
-        if encode_value(value) != before.get(key):
+        if fingerprint(value) != before.get(key):
             state[key] = value

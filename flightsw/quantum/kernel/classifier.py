@@ -87,7 +87,8 @@ class Classifier(Architecture):
         self, parameters: Floats, features: Floats, labels: Ints, measured: Floats | None = None
     ) -> Score:
         """Both figures are NaN for no rows."""
-        if len(labels) and not 0 <= np.min(labels) <= np.max(labels) < self.class_count:
+        # Without their sign, negative labels are too large as well.
+        if np.asarray(labels, np.int64).view(np.uint64).max(initial=0) >= self.class_count:
             raise ValueError(f"labels must lie between 0 and {self.class_count - 1}")
         batch = self._run(parameters, features, labels, measured)
         return Score(batch.loss, batch.accuracy)
