@@ -71,6 +71,10 @@ class Place(NamedTuple):
     period_ns: int
     """The time of one orbit."""
 
+    def pass_starts_ns(self, start_ns: int, end_ns: int) -> range:
+        """When each pass of a ground contact begins. One that outlasts an orbit is a pass in each."""
+        return range(start_ns, end_ns, self.period_ns or NEVER_NS)
+
 
 class _View(msgspec.Struct, gc=False):
     since_ns: int

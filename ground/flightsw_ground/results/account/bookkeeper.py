@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from flightsw import NEVER_NS, SECOND_NS, Event, to_ns
+from flightsw import SECOND_NS, Event, to_ns
 from flightsw.executive import tracing
 from flightsw.learning import events as learning
 from flightsw.learning.model import update_author
@@ -155,10 +155,9 @@ class Bookkeeper:
         return self.passes_begun(satellite, ready.ideal_ns, ready.time_ns)
 
     def passes_begun(self, satellite: int, after_ns: int, until_ns: int) -> int:
-        """A contact that outlasts an orbit is a pass in each."""
         windows = self.links.windows(0, satellite, after_ns, until_ns)
-        period_ns = self.flight.mission.plan.places[self.names[satellite]].period_ns or NEVER_NS
-        starts_ns = (start for each in windows for start in range(each.start_ns, each.end_ns, period_ns))
+        place = self.flight.mission.plan.places[self.names[satellite]]
+        starts_ns = (start for each in windows for start in place.pass_starts_ns(each.start_ns, each.end_ns))
         return sum(after_ns < start_ns <= until_ns for start_ns in starts_ns)
 
     def _boot_ns(self, node: int) -> int:
