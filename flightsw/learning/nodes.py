@@ -261,8 +261,7 @@ class Ground(Node):
                 aggregator.advance(before, after, self.for_plugin(aggregator).state)
             )
         parameters = np.array(stepped, self.mission.design.dtype)
-        statistics = slice(len(after) - architecture.statistics, None)
-        parameters[statistics] = after[statistics]
+        parameters[architecture.statistics_slice] = after[architecture.statistics_slice]
         return merged.with_parameters(parameters)
 
     def finish_with(self, model: Model, round_number: int, reason: str = "rounds") -> None:

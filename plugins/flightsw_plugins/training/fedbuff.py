@@ -47,7 +47,7 @@ class FedBuff(Visits):
         step = weight * difference.parameters
         # Old differences add up to more than was meant, which could take a variance below zero. So running
         # statistics go to the mean of the satellites' own values.
-        statistics = _statistics(ground)
+        statistics = mission.architecture.statistics_slice
         own_values = ground.state[f"fetched/{upload.sender}"] + difference.parameters[statistics]
         step[statistics] = own_values - model.parameters[statistics]
 
@@ -60,10 +60,6 @@ class FedBuff(Visits):
         return ground.advance(model, model + buffer / self.buffer_size)
 
     async def hand_out(self, ground: Ground, name: str, *, requested: bool) -> None:
-        ground.state[f"fetched/{name}"] = global_model(ground).parameters[_statistics(ground)]
+        statistics = ground.mission.architecture.statistics_slice
+        ground.state[f"fetched/{name}"] = global_model(ground).parameters[statistics]
         await super().hand_out(ground, name, requested=requested)
-
-
-def _statistics(ground: Ground) -> slice:
-    architecture = ground.mission.architecture
-    return slice(architecture.parameter_count - architecture.statistics, None)
