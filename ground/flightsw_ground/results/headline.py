@@ -9,6 +9,7 @@ from flightsw.settings import UNLIMITED_ROUNDS, Training
 from flightsw_ground.results.account import Account
 from flightsw_ground.results.account.records import STILL_HELD
 from flightsw_ground.results.archive.run import Run
+from flightsw_ground.results.upload_wording import back_from_safe_mode, upload_findings
 from flightsw_ground.results.verdict_table import name_of_line
 from flightsw_ground.results.wording import counted, duration, mission_time, some
 from flightsw_ground.scenario.schema import Scenario
@@ -45,6 +46,7 @@ def headline(run: Run) -> Headline:
     findings = [
         *_ending(run, account),
         *_unfit(run),
+        *(Finding(*each) for each in upload_findings(run)),
         *_faults(run),
         *_left_out(run, account),
         *_accuracy(run),
@@ -106,7 +108,9 @@ def _faults(run: Run) -> Iterator[Finding]:
         ("safe_mode", "A satellite went into safe mode", "In safe mode"),
         ("switched_off", "A battery ran out", "Switched off by an empty battery"),
     ):
-        if names := list(dict.fromkeys(event["node"] for event in run.events(name))):
+        nodes = dict.fromkeys(event["node"] for event in run.events(name))
+        back = back_from_safe_mode(run) if name == "safe_mode" and nodes else ()
+        if names := [node for node in nodes if node not in back]:
             yield Finding("warn", answer, f"{state}: {some(names)}.")
     injected = run.events("fault_injected")
     for kind, (answer, text) in _INJECTED.items():
