@@ -91,7 +91,6 @@ class AttachmentsHeld(Event):
 class Tracer:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._waits: dict[object, tuple[object, ...]] = {}
         self._last_peer = ""
 
     def note_sent(
@@ -117,13 +116,8 @@ class Tracer:
             self._core.emit(MessageDropped(_id(message), reason))
 
     def note_waits(self, waits: Iterable[tuple[PackedMessage, str | None, str]]) -> None:
-        """Report those that have changed since the last step."""
-        before, self._waits = self._waits, {}
         for message, peer, obstacle in waits:
-            key = message.whole_id
-            self._waits[key] = wait = peer, obstacle, message.avoid
-            if wait != before.get(key):
-                self._core.emit(MessageWaits(key[1:], *wait))
+            self._core.emit(MessageWaits(_id(message), peer, obstacle, message.avoid))
 
     def note_end(self, tasks: Iterable[Task], unread: Iterable[Incoming], memories: Sequence[object]) -> None:
         core, variables = self._core, list(memories)
