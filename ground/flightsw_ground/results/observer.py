@@ -25,6 +25,7 @@ from flightsw_ground.results.plugin_figures import PluginFigures
 from flightsw_ground.results.rounds import Rounds
 from flightsw_ground.results.stations import StationUsage
 from flightsw_ground.results.updates import UpdateFates
+from flightsw_ground.results.upload_history import UploadHistory
 from flightsw_ground.results.usage import Usage
 from flightsw_ground.results.writer import ArchiveWriter
 from flightsw_ground.scenario.preparation import Flight
@@ -51,6 +52,7 @@ class Observer:
         self.declared = Declared(mission.plugins)
         self.plugin_figures = PluginFigures(mission, self.declared)
         self.updates = UpdateFates()
+        self.uploads = UploadHistory(flight.uploads)
         self.stations = StationUsage(flight)
         self.usage = Usage(len(mission.plan.names), self.declared, self.stations)
         self.rounds = Rounds(mission, flight.dataset, self.usage)
@@ -103,6 +105,8 @@ class Observer:
         self._record(index, name, fields | self.stations.hear(index, self.now_ns, event))
         self.event_counts[type(event)] += 1
         self.book.hear(index, self.now_ns, event)
+        if self.uploads:
+            self.uploads.hear(self._names[index], event)
         self._act_on(index, event)
 
     def note(self, index: int, event: Event) -> None:
@@ -115,7 +119,7 @@ class Observer:
 
     def note_failure(self, index: int, failed: NodeFailure) -> bool:
         """Record a fault that was not injected. True if it has put a satellite in safe mode before."""
-        culprit = self._culprit(failed)
+        culprit = self._culprit(index, failed)
         self.note(index, executive.Fault(*culprit))
         name = self._names[index]
         group = self._mission.plan.places[name].group if index else ""
@@ -124,10 +128,11 @@ class Observer:
         nodes = self.failures.setdefault(culprit, first)["nodes"]
         if name not in nodes:
             nodes.append(name)
+        self.uploads.note_fault(name, culprit, failed.plugin)
         return culprit in self._proven
 
     def note_safe_mode(self, index: int, failed: NodeFailure) -> None:
-        self._proven.add(self._culprit(failed))
+        self._proven.add(self._culprit(index, failed))
         self.note(index, executive.SafeMode())
 
     def close_account(self) -> AccountDocument:
@@ -196,11 +201,11 @@ class Observer:
     def _record(self, index: int, name: str, fields: dict[str, Any]) -> None:
         self._archive.add_event(self.now_ns, self._names[index], name, fields)
 
-    def _culprit(self, failed: NodeFailure) -> Culprit:
+    def _culprit(self, index: int, failed: NodeFailure) -> Culprit:
         # After a comma, a label only says which part of that plugin it is.
-        return Culprit(
-            failed.cause, self._origins.get(failed.plugin.partition(",")[0], FLIGHTSW), failed.hook
-        )
+        label = failed.plugin.partition(",")[0]
+        origin = self.uploads.file_of(self._names[index], label) or self._origins.get(label, FLIGHTSW)
+        return Culprit(failed.cause, origin, failed.hook)
 
     def _time_training(self, index: int, needed_ns: int, room_ns: int) -> None:
         timed = TimedTraining(index, needed_ns, min(max(room_ns, 1), self._mission.duration_ns))

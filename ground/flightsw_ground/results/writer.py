@@ -53,8 +53,7 @@ class ArchiveWriter:
         self._database.executescript(SCHEMA)
         add_checksums(self._database)
         put(self._database, "arrays", [(name, _npy(array)) for name, array in arrays.items()])
-        put(self._database, "inputs", inputs)
-        self.commit(**documents)
+        self.commit(inputs, **documents)
         Path(f"{self._draft}-journal").unlink(missing_ok=True)
         self._is_draft = True
         self._draft.write_bytes(self._database.serialize())
@@ -105,8 +104,9 @@ class ArchiveWriter:
                 f"is left as it was. {cause} Fly it into another folder with --out, or add --overwrite."
             )
 
-    def commit(self, **documents: Any) -> None:
+    def commit(self, inputs: Sequence[InputCopy] = (), **documents: Any) -> None:
         with self._transaction() as database:
+            put(database, "inputs", inputs)
             put(database, "events", self._events)
             put(database, "rounds", self._rounds)
             for number, text in self._amended:

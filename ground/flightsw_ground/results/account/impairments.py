@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from flightsw import NEVER_NS, Event
 from flightsw.executive import events as executive
+from flightsw.executive.images import ImageInstalled
 from flightsw.learning.events import UpdateTrained
 from flightsw_ground.results.account.outcomes import FAULTED, NO_CHARGE, TOO_HOT
 from flightsw_ground.results.account.records import Delay
@@ -16,6 +17,7 @@ IMPAIRING = (
     executive.SatelliteLost,
     executive.LoadShed,
     executive.LoadRestored,
+    ImageInstalled,
 )
 STOP_RADIOS = ("lost", "reset", "radios")
 SLOW_TRAINING = ("lost", "reset", "safe mode", "training", "processor")
@@ -60,7 +62,7 @@ class Impairments:
                 self._begin(node, event.load, now_ns)
             case executive.LoadRestored():
                 self._end(node, event.load, now_ns)
-            case UpdateTrained():
+            case UpdateTrained() | ImageInstalled():
                 self._end(node, "safe mode", now_ns)
 
     def during(self, node: int, kinds: Container[str], start_ns: int, end_ns: int) -> Iterator[Impairment]:

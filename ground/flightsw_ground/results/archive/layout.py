@@ -19,6 +19,7 @@ DERIVED = (
 ORBITS_COPY, CIRCUIT_COPY, PLUGIN_COPY = "flown-orbits{}.txt.gz", "flown-circuit{}", "flown-plugin-{}.py"
 CODE_COPY, PLAN_COPY = "flown-model-{}.py", "flown-plan{}"
 """By the learner's option that names the file."""
+UPLOAD_COPY = "flown-upload-{}.py"
 FORMAT_VERSION = 1
 
 SCHEMA = f"""
