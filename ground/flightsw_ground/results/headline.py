@@ -51,6 +51,7 @@ def headline(run: Run) -> Headline:
         *_left_out(run, account),
         *_accuracy(run),
         *_length(run),
+        *_put_off(run),
         *_dropped(run),
     ]
     findings.sort(key=lambda finding: ("bad", "warn", "good").index(finding.tone))
@@ -166,6 +167,14 @@ def _length(run: Run) -> Iterator[Finding]:
         text = f"It completed {summary['rounds_completed']:,} of {counted(rounds, 'round')}."
         is_asked = sets_rounds or not sets_duration or summary["stop_reason"] == "rounds"
         yield Finding("warn" if is_asked else "good", "Rounds are missing", text)
+
+
+def _put_off(run: Run) -> Iterator[Finding]:
+    if put_off := run.events("round_put_off"):
+        text = (
+            f"A round was put off {counted(len(put_off), 'time')}, since fewer satellites were in reach than"
+        )
+        yield Finding("good", "", f"{text} the {put_off[0]['least']:,} that a secure sum needs.")
 
 
 def _dropped(run: Run) -> Iterator[Finding]:
