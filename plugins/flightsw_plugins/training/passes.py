@@ -1,17 +1,18 @@
 """When passes come, and how long a model takes to cross in them or to be trained."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 from flightsw import GROUND, NEVER_NS, SECOND_NS, Contact, ContactPlan, InputError, Mission, Satellite
 
 
 def passes(plan: ContactPlan, satellite: str, after_ns: int) -> Iterator[Contact]:
     """A satellite's passes that end after a time. One that outlasts an orbit counts anew in each orbit."""
-    period_ns = plan.places[satellite].period_ns
     for contact in plan.contacts(satellite, after_ns):
         if contact.peer == GROUND:
-            for start_ns in range(contact.start_ns, contact.end_ns, period_ns):
-                if (end_ns := min(start_ns + period_ns, contact.end_ns)) > after_ns:
+            starts_ns = plan.places[satellite].pass_starts_ns(contact.start_ns, contact.end_ns)
+            for start_ns, end_ns in pairwise([*starts_ns, contact.end_ns]):
+                if end_ns > after_ns:
                     yield contact._replace(start_ns=start_ns, end_ns=end_ns)
 
 
