@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from flightsw.contracts import Plugin
 from flightsw.errors import InputError
 from flightsw.executive.core import Core, DeviceCall
 from flightsw.executive.executive import Executive
@@ -83,6 +84,11 @@ def _successor(plugin: Any, upload: Registry, options: Mapping[str, bytes]) -> A
     if (new_class := upload.classes[plugin.plugin_kind].get(plugin.name)) is None:
         return plugin
     label = plugin.plugin_label
+    if type(plugin).figures is not Plugin.figures:
+        raise InputError(
+            f"The ground works out the figures of {label} from the version that was launched, and they "
+            "would no longer be true."
+        )
     try:
         return msgspec.msgpack.decode(options.get(label) or msgspec.msgpack.encode(plugin), type=new_class)
     except msgspec.ValidationError as error:

@@ -1,4 +1,6 @@
-"""Why a mission failed, if it did: a fault that was not injected, a deadlock, or no result."""
+"""Why a mission failed, if it did: a fault that was neither injected nor mended, a deadlock, or no result."""
+
+from collections.abc import Iterator
 
 from flightsw.learning.events import TrainingCutShort
 from flightsw_ground.results.account.costs import costs
@@ -19,10 +21,8 @@ _WANTS = {
 
 def failure(observer: Observer, remedies: Remedies) -> str | None:
     stall, completed = observer.stall, observer.rounds.completed
-    if observer.failures:
-        return "\n".join(
-            f"On {some(each['nodes'], 1)}: {each['message']}" for each in observer.failures.values()
-        )
+    if unmended := list(_unmended(observer)):
+        return "\n".join(unmended)
     if stall and stall.is_deadlock:
         return "\n".join([f"The protocol deadlocked at {mission_time(stall.since_s)}.", *stall.lines])
     if completed and observer.stop_reason == "no model landed":
@@ -33,6 +33,14 @@ def failure(observer: Observer, remedies: Remedies) -> str | None:
     if completed:
         return None
     return f"No round completed, because {_by_account(observer, remedies) or _by_events(observer)}"
+
+
+def _unmended(observer: Observer) -> Iterator[str]:
+    for fault in observer.uploads.with_mended(observer.failures):
+        mended = set(fault.get("mended_on", ()))
+        if names := [name for name in fault["nodes"] if name not in mended]:
+            others = f" An upload mended it on {counted(len(mended), 'other')}." if mended else ""
+            yield f"On {some(names, 1)}: {fault['message']}{others}"
 
 
 def _by_account(observer: Observer, remedies: Remedies) -> str | None:

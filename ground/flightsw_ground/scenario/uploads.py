@@ -100,10 +100,11 @@ class UploadChecker:
         """It goes through what the mission's own plugins did before launch, in their company."""
         mission, file = self._mission, upload.settings.plugin
         draft = before_launch(mission.with_plugins, self._unprepared, mission.round_hooks)
+        if UPLOADS_SERVICE in registry.origins:
+            raise InputError("It would replace the service that takes uploads, and so the way to mend it.")
         notes, options = list(upload.notes), {}
         for old in draft.plugins:
             if new_class := registry.classes[old.plugin_kind].get(old.name):
-                _check_replaceable(old)
                 notes += (f"In {file}, {note}" for note in _check_options(old, new_class))
         uploaded = before_launch(with_upload, draft, registry, {})
         uploaded.notes, labels = [], replaced_labels(draft, uploaded)
@@ -165,16 +166,6 @@ def check_sequence(uploads: Sequence[CheckedUpload]) -> None:
                 f"{earlier.settings.plugin} brings before it. An upload takes the place of the whole of the "
                 "last one, so put them all in the later file."
             )
-
-
-def _check_replaceable(plugin: Plugin) -> None:
-    if plugin.plugin_label == UPLOADS_SERVICE:
-        raise InputError("It would replace the service that takes uploads, which is the only way to mend it.")
-    if type(plugin).figures is not Plugin.figures:
-        raise InputError(
-            f"The ground works out the figures of {plugin.plugin_label} from the version that was launched, "
-            "and they would no longer be true."
-        )
 
 
 def _check_options(old: Any, new_class: type[Any]) -> Iterator[str]:
