@@ -1,8 +1,8 @@
 """The one clean parent of all satellites: `python -m flightsw.host.forkserver DESCRIPTOR`.
 
 It loads the libraries, the plugins and the manifest once, and holds nobody's data or secrets. Each socket
-that it is handed becomes a forked satellite, which shares those pages. When its own socket closes, for
-whatever reason, it kills every satellite and anything that they started.
+that it is handed becomes a forked satellite or worker, which shares those pages. When its own socket closes,
+for whatever reason, it kills them all and anything that they started.
 """
 
 import gc
@@ -11,7 +11,12 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable, MutableSequence
 from contextlib import suppress
+from enum import IntEnum
+from functools import partial
+from struct import Struct
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -19,13 +24,27 @@ import numpy as np
 from flightsw.executive.meter import WHEREABOUTS_BYTES
 from flightsw.host import limits
 from flightsw.host.needs import Needs, measure_needs
-from flightsw.host.satellite import failure, serve
+from flightsw.host.responder import failure
+from flightsw.host.satellite import serve
 from flightsw.host.wire import Closed, NodeFailure, Wire
+from flightsw.host.worker import Worker
 from flightsw.mission import Manifest, Mission
 from flightsw.registry import Registry
 
-ORDER_BYTES = 4
-"""An order is a process id to kill and reap; or zero, with a socket to fork a satellite for."""
+ORDER = Struct(">BQ")
+"""An `Order` and its number. Those that fork come with a socket."""
+
+_WORKER_SOCKET_BYTES = 4 * limits.MIB
+_WORKER_COLLECTS_EVERY = 20_000
+
+
+class Order(IntEnum):
+    SATELLITE = 0
+    """Fork the node with this index."""
+    WORKER = 1
+    """Fork a worker that may take this many bytes."""
+    REAP = 2
+    """Kill and reap the process with this id."""
 
 
 class Preload(msgspec.Struct, array_like=True):
@@ -40,6 +59,9 @@ class Child(msgspec.Struct, tag=True, array_like=True):
     peak_bytes: int = 0
     whereabouts: bytes = b""
     """Where it was when it ended, as its meter left it."""
+    node: int = 0
+    """The node that it was flying then."""
+    was_killed: bool = False
 
 
 Answer = Needs | Child | NodeFailure
@@ -47,7 +69,8 @@ Answer = Needs | Child | NodeFailure
 
 def main(control: socket.socket) -> None:
     wire = Wire[Preload](control, Preload)
-    children: dict[int, memoryview] = {}
+    # Each with a cell that holds the node that it runs.
+    children: dict[int, MutableSequence[int]] = {}
     try:
         mission, most_provision_bytes = _load(wire.receive())
         # Memory that stays shared with each child, and so outlives it.
@@ -55,17 +78,21 @@ def main(control: socket.socket) -> None:
         pages = [shared[at : at + WHEREABOUTS_BYTES] for at in range(0, len(shared), WHEREABOUTS_BYTES)]
         wire.send(measure_needs(mission, most_provision_bytes))
         while True:
-            order, descriptors, _, _ = socket.recv_fds(control, ORDER_BYTES, 1)
-            if not order:
+            data, descriptors, _, _ = socket.recv_fds(control, ORDER.size, 1)
+            if not data:
                 break
-            if descriptors:
-                page = pages.pop()
-                children[pid := _fork(mission, control, descriptors[0], page)] = page
-                wire.send(Child(pid))
+            order, number = ORDER.unpack(data)
+            if order == Order.REAP:
+                wire.send(_reap(number, children.pop(number), pages))
+                continue
+            if order == Order.SATELLITE:
+                running: MutableSequence[int] = [number]
+                main_of_child = partial(serve, mission, mission.plan.names[number], pages[number])
             else:
-                pages.append(page := children.pop(pid := int.from_bytes(order)))
-                os.kill(pid, signal.SIGKILL)
-                wire.send(Child(pid, limits.reap(pid), bytes(page)))
+                running = cast(MutableSequence[int], memoryview(mmap.mmap(-1, 8)).cast("q"))
+                main_of_child = partial(_serve_many, mission, pages, running, number)
+            children[pid := _fork(control, descriptors[0], main_of_child)] = running
+            wire.send(Child(pid))
     except (Closed, ConnectionError):
         pass
     except Exception as error:
@@ -89,16 +116,39 @@ def _load(preload: Preload) -> tuple[Mission, int]:
     return mission, preload.most_provision_bytes
 
 
-def _fork(mission: Mission, control: socket.socket, descriptor: int, page: memoryview) -> int:
+def _fork(control: socket.socket, descriptor: int, main_of_child: Callable[[socket.socket], None]) -> int:
     if pid := os.fork():
         os.close(descriptor)
         return pid
     try:
         control.close()
+        # Such a process does not take the core from the event loop just because it has been given a request.
+        if hasattr(os, "SCHED_BATCH"):
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         with suppress(ConnectionError):
-            serve(mission, socket.socket(fileno=descriptor), page)
+            main_of_child(socket.socket(fileno=descriptor))
     finally:
         os._exit(0)
+
+
+def _serve_many(
+    mission: Mission,
+    pages: list[memoryview],
+    running: MutableSequence[int],
+    room_bytes: int,
+    connection: socket.socket,
+) -> None:
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _WORKER_SOCKET_BYTES)
+    gc.set_threshold(_WORKER_COLLECTS_EVERY)
+    Worker(mission, connection, pages, running, room_bytes).serve()
+
+
+def _reap(pid: int, running: MutableSequence[int], pages: list[memoryview]) -> Child:
+    os.kill(pid, signal.SIGKILL)
+    _, status, usage = os.wait4(pid, 0)
+    was_killed = os.waitstatus_to_exitcode(status) == -signal.SIGKILL
+    return Child(pid, limits.peak_bytes(usage), bytes(pages[running[0]]), running[0], was_killed)
 
 
 if __name__ == "__main__":

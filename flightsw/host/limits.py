@@ -5,9 +5,9 @@ resident (libraries, mostly), so it may map only as much more as its budget has 
 resident without being mapped anew, so after each step that raises the peak, the limit is drawn in to match.
 """
 
-import os
 import resource
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 ENFORCED = sys.platform == "linux"
@@ -19,11 +19,6 @@ _SLACK_BYTES = 2 * MIB
 
 def peak_bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def reap(pid: int) -> int:
-    """Wait for a child to end, and return its peak resident bytes."""
-    return peak_bytes(os.wait4(pid, 0)[2])
 
 
 def resident_bytes() -> int:
@@ -53,3 +48,30 @@ class MemoryLimit:
         current = resource.getrlimit(resource.RLIMIT_AS)[0]
         if current == resource.RLIM_INFINITY or limit < current:
             resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+
+
+class SharedMemoryLimit:
+    """A worker may map only so much more. If the machine fills all the same, the kernel ends it first."""
+
+    def __init__(self, room_bytes: int) -> None:
+        self._peak_bytes = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        self._limit_bytes = _mapped_bytes() + room_bytes
+        if ENFORCED:
+            current = resource.getrlimit(resource.RLIMIT_AS)[0]
+            if current != resource.RLIM_INFINITY:
+                self._limit_bytes = min(self._limit_bytes, current)
+            resource.setrlimit(resource.RLIMIT_AS, (self._limit_bytes, self._limit_bytes))
+            with suppress(OSError):
+                Path("/proc/self/oom_score_adj").write_text("1000")
+
+    def growth_bytes(self) -> int:
+        """How far the peak has risen since this was last asked."""
+        before, self._peak_bytes = self._peak_bytes, peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        return self._peak_bytes - before
+
+    def spare_bytes(self) -> int:
+        return self._limit_bytes - _mapped_bytes()
+
+
+def _mapped_bytes() -> int:
+    return _mapped_and_resident_pages()[0] * resource.getpagesize() if ENFORCED else 0

@@ -60,7 +60,7 @@ def _rehearse(mission: Mission, rows: int) -> Rehearsal:
 def _peak_bytes_of(work: Callable[[], None]) -> int:
     """In a forked process. An error is left to happen again in flight, where its plugin is named."""
     if pid := os.fork():
-        return limits.reap(pid)
+        return limits.peak_bytes(os.wait4(pid, 0)[2])
     try:
         work()
     finally:

@@ -45,7 +45,7 @@ class Step(Tagged):
 
 
 class Work(Tagged):
-    pass
+    """Lets the pending jobs start, which the next step would otherwise begin with."""
 
 
 class Stop(Tagged):
@@ -86,6 +86,13 @@ class Closed(Exception):
     """The other end has gone. The message is whatever it wrote as it went."""
 
 
+def framed(message: object) -> tuple[bytes, ...]:
+    """What to write. A large message is not copied to put its header on."""
+    data = encode(message)
+    header = _HEADER.pack(_MARKER, len(data))
+    return (header + data,) if len(data) < _READ_BYTES else (header, data)
+
+
 class Wire(Generic[T]):
     """One end of a socket, which receives messages of one type. A time-out leaves it usable."""
 
@@ -93,21 +100,32 @@ class Wire(Generic[T]):
         self.connection = connection
         self._decode = msgspec.msgpack.Decoder(incoming).decode
         self._buffer = bytearray()
+        self._put_off: T | None = None
+
+    @property
+    def has_input(self) -> bool:
+        """Whether some of the next message has already been read from the socket."""
+        return bool(self._buffer)
 
     def send(self, message: object) -> None:
-        data = encode(message)
-        header = _HEADER.pack(_MARKER, len(data))
-        for part in (header + data,) if len(data) < _READ_BYTES else (header, data):
+        for part in framed(message):
             self.connection.sendall(part)
 
     def call_device(self, device: str, request: bytes) -> bytes:
         """At a satellite's end: have the host call a device, and wait for its reply."""
         self.send(DeviceRequest(device, request))
-        reply = self.receive()
-        assert isinstance(reply, DeviceReply)
+        # A job that was started early may find the next request there first.
+        early = None
+        while not isinstance(reply := self.receive(), DeviceReply):
+            early = reply
+        self._put_off = early
         return reply.data
 
     def receive(self) -> T:
+        message, self._put_off = self._put_off, None
+        return self._read() if message is None else message
+
+    def _read(self) -> T:
         buffer = self._buffer
         while True:
             if len(buffer) >= _HEADER.size and buffer[0] == _MARKER:

@@ -1,7 +1,7 @@
 """What a mission's satellites need of memory, and how much more CPU time their model and rows are due."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from flightsw import InputError
@@ -11,6 +11,7 @@ from flightsw.host.needs import Needs
 from flightsw.mission import Manifest
 from flightsw.plan import GROUND
 from flightsw.settings import Budgets
+from flightsw_ground.engine.machine import POOLED, free_memory_bytes
 
 MODEL_COPIES = 10
 """The most that a primary was measured to hold at once, with the default optimiser and codec."""
@@ -20,6 +21,9 @@ _REHEARSED_COPIES = 2
 _BOOT_ROOM_MIB = 13
 # Larger interpreters need more: all that the fork server has touched, but for what only importing needs.
 _IMPORT_ONLY_MIB = 9
+# What a satellite's process has that it shares with no other, besides its rows and its models.
+_PRIVATE_MIB = 9
+_RESTING_COPIES = 2
 
 HOST_FLOPS = 5e7
 """A job may take the host a second for each of these, beyond a hook's budget."""
@@ -81,6 +85,16 @@ def check_memory(manifest: Manifest, needs: Needs, sizes: Mapping[str, int]) -> 
         f"Python, its libraries and their working space, {sizes[name] / MIB:,.1f} for its rows and keys, and "
         f"{models_mib:,.1f} for {MODEL_COPIES} copies of the model. Try {remedy}"
     )
+
+
+def check_machine(needs: Needs, sizes: Sequence[int]) -> None:
+    """Refuse processes that could not all be held at once. `sizes` has the rows and keys of each."""
+    needed_bytes = sum(sizes) + len(sizes) * (_PRIVATE_MIB * MIB + _RESTING_COPIES * needs.model_bytes)
+    if needed_bytes > (free_bytes := free_memory_bytes()):
+        raise InputError(
+            f"{len(sizes):,} satellite processes need about {needed_bytes / MIB:,.0f} MiB, "
+            f"and this machine has {max(free_bytes, 0) / MIB:,.0f} MiB free. Try {POOLED}"
+        )
 
 
 def _base_mib(needs: Needs) -> float:

@@ -1,12 +1,12 @@
-"""The two places where a node can run: in this process, or behind a socket. Both answer the same requests."""
+"""What every place where a node can run has in common, and the simplest of them: this process."""
 
 from typing import Protocol
 
 import msgspec
 
 from flightsw.executive.core import DeviceCall
-from flightsw.host.satellite import Responder
-from flightsw.host.wire import Boot, Reply, Request, Stop, encode
+from flightsw.host.responder import Responder, failure
+from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Stop, Work, encode
 from flightsw.mission import Mission
 
 _decode = msgspec.msgpack.Decoder(Reply).decode
@@ -16,7 +16,10 @@ class Host(Protocol):
     """One life of one node, from boot to reset."""
 
     def send(self, request: Request) -> None:
-        """Begin a request. Other hosts may be given theirs before this one's reply is read."""
+        """Begin a request. Other hosts may be given theirs before this one's reply is read.
+
+        `Work` has no reply to be read, and a host may ignore it.
+        """
 
     def receive(self, cpu_budget_s: float) -> Reply:
         """The reply, once any device calls have been served; `NodeFailure` if the node has died."""
@@ -34,6 +37,21 @@ class Launcher(Protocol):
     def close(self) -> None: ...
 
 
+class WorkerLost(Exception):
+    """A node has taken others down with it, which ends the mission. Any `receive` may raise it."""
+
+    def __init__(self, node: int, failed: NodeFailure) -> None:
+        self.node, self.failed = node, failed
+
+
+def decode_reply(encoded: bytes | msgspec.Raw) -> Reply:
+    try:
+        reply: Reply = _decode(encoded)
+    except msgspec.DecodeError as error:
+        return failure(error)
+    return reply
+
+
 class _DeviceFailure(BaseException):
     """Carries a device's error past the node that called it, since it is not that node's fault."""
 
@@ -46,26 +64,26 @@ class InlineHost:
             except Exception as error:
                 raise _DeviceFailure(error) from None
 
-        self._respond = Responder(mission, call)
-        self._respond(boot)
+        self._respond = Responder(mission, boot, call)
         self._request: Request = boot
 
     def send(self, request: Request) -> None:
-        self._request = request
+        if not isinstance(request, Work):
+            self._request = request
 
     def receive(self, cpu_budget_s: float) -> Reply:
         try:
             # Through the wire's encoding, so that what works inline also works in a process.
-            reply: Reply = _decode(encode(self._respond(self._request)))
+            return decode_reply(encode(self._respond(self._request)))
         except _DeviceFailure as carried:
             raise carried.args[0] from None
         except (Exception, SystemExit) as error:
             return self._respond.failure(error)
-        return reply
 
     def kill(self) -> int:
-        self.send(Stop())
-        self.receive(0)
+        if not isinstance(self._request, Stop):
+            self.send(Stop())
+            self.receive(0)
         return 0
 
 

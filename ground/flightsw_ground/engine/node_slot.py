@@ -1,11 +1,24 @@
 """What the emulator keeps of a node: its provision, its store, and its host from one reset to the next."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from flightsw import NEVER_NS
 from flightsw.executive.software import Provision
+from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
+from flightsw.host.wire import Step
 from flightsw_ground.engine.hosts import Host, Launcher
+from flightsw_ground.world.faults import InjectedFault
 from flightsw_ground.world.spacecraft.spacecraft import Spacecraft
+
+
+class Arrival(NamedTuple):
+    sender: int
+    burst: bytes
+    airtime_ns: int
+
+
+Happening = Arrival | InjectedFault
 
 
 @dataclass(slots=True, eq=False)
@@ -21,8 +34,14 @@ class NodeSlot:
     boots_ns: int = 0
     """When it next boots, while it has no host."""
     wake_ns: int = NEVER_NS
+    happenings: list[tuple[int, Happening]] = field(default_factory=list)
+    """What is on its way to it, in order of time."""
+    unproven_ns: int = -1
+    """A turn that a burst could still come before, and that will be looked at again."""
     job_due_ns: int = NEVER_NS
     job_flops: float = 0.0
+    working: bool = False
+    """Whether its host has been told that the pending jobs may start."""
     stepping: bool = False
     """Whether its host has been sent a step, whose reply is still to be read."""
     failures: int = 0
@@ -32,6 +51,38 @@ class NodeSlot:
     @property
     def lost(self) -> bool:
         return self.boots_ns == NEVER_NS
+
+    @property
+    def next_ns(self) -> int:
+        """When it next has a turn, so far as is known."""
+        return min(self.wake_ns, self.happenings[0][0]) if self.happenings else self.wake_ns
+
+    def happenings_at(self, time_ns: int) -> list[Happening]:
+        """Those of its next turn."""
+        found = []
+        for at_ns, happening in self.happenings:
+            if at_ns != time_ns:
+                break
+            found.append(happening)
+        return found
+
+    def hears(self, time_ns: int, arrivals: list[Arrival]) -> bool:
+        """Without the charge to receive them they are lost, and their senders keep the messages."""
+        if not (arrivals and self.craft):
+            return True
+        return self.craft.may_receive(time_ns, sum([each.airtime_ns for each in arrivals]))
+
+    def state_at(self, now_ns: int) -> SpacecraftState:
+        return self.craft.state_at(now_ns) if self.craft else UNLIMITED
+
+    def foresee(self, time_ns: int) -> SpacecraftState | None:
+        """What `state_at` will give when that time comes, if that is already certain."""
+        return self.state_at(time_ns) if self.craft is None or time_ns < self.craft.next_ns else None
+
+    def begin_step(self, time_ns: int, arrivals: list[Arrival], state: SpacecraftState) -> None:
+        assert self.host is not None
+        self.stepping = True
+        self.host.send(Step(time_ns, [(each.sender, each.burst) for each in arrivals], state))
 
     def write(self, writes: dict[str, bytes | None]) -> None:
         for key, record in writes.items():

@@ -5,10 +5,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from flightsw import InputError
+from flightsw.host.limits import ENFORCED
 from flightsw_ground.engine.allowances import provision_sizes
 from flightsw_ground.engine.event_loop import Device, EventLoop
 from flightsw_ground.engine.hosts import InlineLauncher, Launcher
-from flightsw_ground.engine.launcher import ForkServer
+from flightsw_ground.engine.launcher import ForkServer, ServerProcess
+from flightsw_ground.engine.pool import Pool
+from flightsw_ground.engine.sample import sampled_satellites
 from flightsw_ground.operations.capture import recorder
 from flightsw_ground.operations.telemetry.console import Console
 from flightsw_ground.operations.telemetry.live import LivePorts
@@ -25,17 +28,17 @@ SPACECRAFT_LOG = "spacecraft"
 class Resources:
     """What a mission flies on: spacecraft, and processes, ports and seats, which may refuse to open."""
 
-    def __init__(self, flight: Flight) -> None:
+    def __init__(self, flight: Flight, server: ServerProcess | None = None) -> None:
         runtime = flight.setup.scenario.runtime
         self.ports: LivePorts | None = None
+        self.figures: dict[str, list[str]] = {}
+        """For the summary."""
         self.provisions = provision(flight)
         hardware = [flight.scenario_of(name) for name in flight.sky.names]
         self.fleet = Fleet(flight.sky, hardware, flight.mission.duration_ns)
         with ExitStack() as stack:
-            inline = runtime.isolation == "inline"
             sizes = provision_sizes(self.provisions[1:])
-            local: Launcher = InlineLauncher(flight.mission) if inline else ForkServer(flight.manifest, sizes)
-            self.launcher = stack.enter_context(closing(local))
+            self.launcher = self._local_launcher(flight, sizes, server, stack)
             for service in flight.mission.services:
                 if isinstance(service, Telemetry) and service.live_speed:
                     self.ports = stack.enter_context(closing(LivePorts(service, service.live_speed)))
@@ -43,6 +46,19 @@ class Resources:
                 self._await_remote_computers(flight, sizes, stack)
             self.close = stack.pop_all().close
         self.idle_bytes = self.launcher.idle_bytes
+
+    def _local_launcher(
+        self, flight: Flight, sizes: Mapping[str, int], server: ServerProcess | None, stack: ExitStack
+    ) -> Launcher:
+        runtime = flight.setup.scenario.runtime
+        if runtime.isolation == "inline":
+            return InlineLauncher(flight.mission)
+        if runtime.isolation == "process":
+            return stack.enter_context(closing(ForkServer(flight.manifest, sizes, server)))
+        apart = {*sampled_satellites(flight.mission), *runtime.seats}
+        self.figures["budgets_enforced_on"] = sorted(apart) if ENFORCED else []
+        forks = stack.enter_context(closing(ForkServer(flight.manifest, sizes, server, sizes.keys() - apart)))
+        return stack.enter_context(closing(Pool(forks, flight.manifest, apart)))
 
     def _await_remote_computers(self, flight: Flight, sizes: Mapping[str, int], stack: ExitStack) -> None:
         # Here, since no other mission needs TLS.
@@ -67,8 +83,9 @@ def launch(
     resources.fleet.tap = partial(archive.log, SPACECRAFT_LOG)
     radio.tap = recorder(archive, scenario.runtime.capture)
     devices = {**devices, CONSOLE: Console(archive, resources.ports)}
+    pace = resources.ports.pace if resources.ports else None
     emulator = EventLoop(
-        mission, resources.provisions, resources.launcher, radio, resources.fleet, devices, observer
+        mission, resources.provisions, resources.launcher, radio, resources.fleet, devices, observer, pace
     )
-    emulator.fly(flight.faults, resources.ports.pace if resources.ports else None)
+    emulator.fly(flight.faults)
     emulator.land()

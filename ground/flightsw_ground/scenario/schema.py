@@ -44,8 +44,10 @@ class ModelSettings:
 class Runtime:
     """How the emulator runs. Nothing here changes a result."""
 
-    isolation: Literal["process", "inline"] = option(
-        "process", "Each satellite in a process of its own, or all in this one, with no budgets enforced."
+    isolation: Literal["process", "pooled", "inline"] = option(
+        "process",
+        "Each satellite in a process of its own, under its budgets; only a sample so, and the rest in a "
+        "worker for each core; or all in this process, with no budgets enforced.",
     )
     capture: Literal["headers", "packets", "off"] = option(
         "headers", "What the archive keeps of each packet on the air, for `flightsw export RUN pcap`."
