@@ -14,7 +14,16 @@ from flightsw_ground.world.spacecraft import Fleet
 
 _ALWAYS_COUNTED = ("payload_bytes", "bytes_on_air", "key_bits_generated", "qkd_aborts")
 _COUNTS = ("updates_trained", "updates_aggregated", "resets", "bytes_on_air")
-_RESERVED = ("verdict", "fits", "confusion", "classical_accuracy", "bell_pairs", FACTS, *qpu_facts.SENTENCES)
+_RESERVED = (
+    "verdict",
+    "fits",
+    "confusion",
+    "classical_accuracy",
+    "bell_pairs",
+    "uploads",
+    FACTS,
+    *qpu_facts.SENTENCES,
+)
 """Only some summaries have these, and their readers go by that. So no plugin's figure takes their names."""
 
 
@@ -59,7 +68,8 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
     )
     ending = {
         "plugin_cpu_s": {plugin: spent_ns / SECOND_NS for plugin, spent_ns in usage.cpu_ns.most_common()},
-        "faults": list(observer.failures.values()),
+        "faults": observer.uploads.with_mended(observer.failures),
+        **({"uploads": observer.uploads.rows()} if observer.uploads else {}),
         "failure": None,
         "notes": flight.notes,
     }
@@ -88,6 +98,7 @@ def satellite_rows(flight: Flight, observer: Observer, fleet: Fleet) -> list[dic
                 "peak_store_mib": usage.peak_store_bytes[index] / limits.MIB,
                 "peak_rss_mib": usage.peak_resident_bytes[index] / limits.MIB or None,
                 **observer.rounds.adopted_columns(name),
+                **({"software_version": observer.uploads.version_of(name)} if observer.uploads else {}),
             }
         )
     observer.plugin_figures.add_to_satellites(rows)
