@@ -17,12 +17,20 @@ from flightsw_ground.operations.telemetry.console import Console
 from flightsw_ground.operations.telemetry.live import LivePorts
 from flightsw_ground.results.observer import Observer
 from flightsw_ground.results.writer import ArchiveWriter
+from flightsw_ground.scenario.loading import Setup
 from flightsw_ground.scenario.preparation import Flight, provision
 from flightsw_ground.world.radio import Radio
 from flightsw_ground.world.spacecraft import Fleet
 from flightsw_plugins.telemetry.service import CONSOLE, Telemetry
 
 SPACECRAFT_LOG = "spacecraft"
+
+
+def start_server_early(setup: Setup, stack: ExitStack) -> ServerProcess | None:
+    """So that it loads its libraries on another core while the mission is prepared."""
+    if setup.scenario.runtime.isolation == "inline" or setup.registry.objects:
+        return None
+    return stack.enter_context(closing(ServerProcess()))
 
 
 class Resources:
