@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from flightsw_ground.operations.remote.onboard import onboard as onboard
     from flightsw_ground.operations.survey import contacts as contacts, link_budget as link_budget
     from flightsw_ground.operations.telemetry.console import read_telemetry as read_telemetry
+    from flightsw_ground.operations.telemetry.uploading import upload as upload
     from flightsw_ground.results.archive.model import TrainedModel as TrainedModel
     from flightsw_ground.results.archive.run import Run as Run, load_model as load_model
     from flightsw_ground.results.explain import explain as explain

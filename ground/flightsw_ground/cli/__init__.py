@@ -52,7 +52,7 @@ def _dispatch(arguments: list[str]) -> None:
 def build_app() -> "typer.Typer":
     import typer
 
-    from flightsw_ground.cli import explain, init, plugins, qpu, report, run, survey, sweep
+    from flightsw_ground.cli import explain, init, plugins, qpu, report, run, survey, sweep, upload
 
     app = typer.Typer(
         help="A flight software emulator for secure quantum federated learning in low Earth orbit.",
@@ -72,6 +72,7 @@ def build_app() -> "typer.Typer":
         explain.explain,
         report.predict,
         report.export,
+        upload.upload,
     ):
         app.command()(command)
     plugins.register(app)

@@ -25,7 +25,12 @@ def input_paths(setup: Setup) -> dict[str, Path]:
         paths |= dict(_paths(group, prefix)) | {
             prefix + key: path for key, path in own if key in group.own_keys
         }
-    return paths
+    uploads = enumerate(setup.scenario.uploads, 1)
+    return paths | {upload_setting(number): Path(each.plugin) for number, each in uploads}
+
+
+def upload_setting(number: int) -> str:
+    return f"uploads.{number}.plugin"
 
 
 def _paths(table: Any, prefix: str) -> Iterator[tuple[str, Path]]:

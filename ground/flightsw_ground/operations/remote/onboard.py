@@ -20,6 +20,7 @@ from flightsw import InputError
 from flightsw.executive.values import decode_as, encode_value
 from flightsw.host.wire import Boot, Closed, Request, Wire
 from flightsw.learning import ModelDesign
+from flightsw.mission import Manifest
 from flightsw.plugin_source import PluginSource
 from flightsw_ground.engine.hosts import Host, Launcher
 from flightsw_ground.engine.launcher import ForkServer
@@ -54,7 +55,7 @@ def onboard(
     """Fly one satellite of the mission at `HOST:PORT` until it ends, and return that satellite's name.
 
     The token is by default FLIGHTSW_TOKEN's. A mission that is not listening yet is tried for `wait_s`.
-    `trust_code` lets the code in the mission's model, such as a PyTorch network of its own, run here.
+    `trust_code` lets the mission's own code run here: its uploads, and a PyTorch network in its model.
     """
     endpoint, sources = parse_address(address), find_plugins(plugins).sources
     context = tls.context(tls.given_token() if token is None else token.strip(), "seat")
@@ -70,6 +71,8 @@ def onboard(
             design = replace(decode_as(welcome.manifest.design, ModelDesign), trusted=trust_code)
             manifest = msgspec.structs.replace(welcome.manifest, sources=named, design=encode_value(design))
             try:
+                if not trust_code:
+                    manifest = _without_uploads(manifest, welcome.satellite)
                 server = ForkServer(manifest, {welcome.satellite: welcome.provision_bytes})
             except InputError as error:
                 wire.send(protocol.JoinRefused(str(error)))
@@ -89,6 +92,16 @@ def parse_address(address: str) -> tuple[str, int]:
         if parts.hostname and parts.port and parts.hostname.encode("idna"):
             return parts.hostname, parts.port
     raise InputError(f"--connect {address}: write HOST:PORT, as the mission printed it.")
+
+
+def _without_uploads(manifest: Manifest, satellite: str) -> Manifest:
+    """With no key, the boot loader runs no image: neither one that is uploaded, nor one in the store."""
+    if satellite in manifest.awaiting_uploads:
+        raise InputError(
+            f"The mission uploads Python code to {satellite}, which would run on the seat's computer. "
+            "If you trust it, add --trust-code there."
+        )
+    return msgspec.structs.replace(manifest, upload_key=b"")
 
 
 def _renamed(source: PluginSource, name: str) -> PluginSource:
