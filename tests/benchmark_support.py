@@ -1,12 +1,15 @@
-"""Times commands for the benchmarks."""
+"""Makes inputs and times commands, for the benchmarks."""
 
+import os
 import statistics
 import subprocess
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
 
+from flightsw_ground.data.tables import write_csv
 from support import as_arguments, command
 
 PRESHARED = {"security.keys": "preshared"}
@@ -15,6 +18,21 @@ PRESHARED = {"security.keys": "preshared"}
 def mission(folder, settings):
     """The command that flies the default mission with these settings."""
     return command("run", *as_arguments(settings), "--out", folder, "--overwrite")
+
+
+def generated_table(path, rows, features=12, classes=4):
+    """A cloud of points for each class."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(classes, size=rows)
+    values = rng.normal(size=(classes, features))[labels] + rng.normal(size=(rows, features))
+    header = [*(f"x{column}" for column in range(features)), "label"]
+    write_csv(path, header, np.column_stack([values.round(4), labels]).tolist())
+    return path
+
+
+def peer_environment():
+    """For a program in a virtual environment of its own, which must not find our packages."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 def wall_s(arguments, **options):
