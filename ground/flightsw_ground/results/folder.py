@@ -25,6 +25,7 @@ from flightsw_ground.results.archive.layout import (
     PLAN_COPY,
     PLUGIN_COPY,
     ROUND_COLUMNS,
+    UPLOAD_COPY,
 )
 from flightsw_ground.results.archive.run import Run, as_run
 from flightsw_ground.results.report.pages import write_comparison, write_report
@@ -103,7 +104,7 @@ def derive_files(run: Run) -> None:
 
 def write_inputs(run: Run) -> None:
     """Put the archive's copies of the inputs in its folder, in place of any other run's."""
-    names = ORBITS_COPY, PLAN_COPY, CIRCUIT_COPY, CODE_COPY, PLUGIN_COPY, GIVEN_DATA
+    names = ORBITS_COPY, PLAN_COPY, CIRCUIT_COPY, CODE_COPY, PLUGIN_COPY, UPLOAD_COPY, GIVEN_DATA
     patterns = [name.format("*") for name in names]
     wanted = {run.folder / each.name: each.content for each in run.inputs}
     # An archive may come from a stranger, so it does not get to choose where a file goes.

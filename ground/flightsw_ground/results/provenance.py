@@ -23,10 +23,18 @@ from flightsw_ground.results.archive.layout import (
     ORBITS_COPY,
     PLAN_COPY,
     PLUGIN_COPY,
+    UPLOAD_COPY,
     InputCopy,
 )
-from flightsw_ground.scenario.inputs import code_digests, content_digest, files_under, input_paths
+from flightsw_ground.scenario.inputs import (
+    code_digests,
+    content_digest,
+    files_under,
+    input_paths,
+    upload_setting,
+)
 from flightsw_ground.scenario.loading import Setup
+from flightsw_ground.scenario.uploads import CheckedUpload
 from flightsw_ground.world.orbits import Sky
 from flightsw_ground.world.orbits.catalogue import table_of
 
@@ -83,6 +91,11 @@ def input_copies(setup: Setup, sky: Sky) -> list[InputCopy]:
         for key, file in input_paths(setup).items()
         if key in code_settings(setup)
     ]
+
+
+def upload_copy(number: int, upload: CheckedUpload) -> InputCopy:
+    """By its place in the scenario."""
+    return InputCopy(UPLOAD_COPY.format(number), upload_setting(number), upload.content)
 
 
 def code_settings(setup: Setup) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Prepares an earlier run to fly again, from what its archive kept and not from what has changed since."""
 
+import json
+import shlex
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
@@ -40,9 +42,23 @@ def prepare_again(earlier: Run, *overrides: Mapping[str, Any], plugins: Iterable
                 f"{earlier.folder} was flown with Python code, which runs only if you name it. "
                 f"If you trust it, add --set {key}={code}"
             )
+    if setup.scenario.uploads and not given & {"uploads", "uploads.plugin"}:
+        raise InputError(
+            f"{earlier.folder} was flown with uploads, whose code runs only if you name it. "
+            f"If you trust it, add --set {_as_argument('uploads', flown['uploads'])}"
+        )
     changed = _changed_settings(earlier, flown, setup) | (given - flown.keys())
     refit = any(key.startswith(_DECIDE_PREPROCESSING) for key in changed)
     return prepare_flight(setup, fitted=None if refit else earlier.model.preprocessing)
+
+
+def _as_argument(key: str, rows: list[dict[str, Any]]) -> str:
+    """An array of tables on one line, for a shell. JSON writes these values as TOML does."""
+    pairs = (
+        [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in row.items()] for row in rows
+    )
+    tables = ",".join("{" + ",".join(each) + "}" for each in pairs)
+    return shlex.quote(f"{key}=[{tables}]")
 
 
 def rounds_to_repeat(earlier: Run, flight: Flight) -> list[dict[str, Any]]:
@@ -66,7 +82,8 @@ def _changed_settings(earlier: Run, flown: dict[str, Any], setup: Setup) -> set[
     copied = {each.setting for each in earlier.inputs}
     changed -= set(input_paths(setup))
     for key, digest in input_hashes(setup).items():
-        if key in copied and now[key] == flown[key]:
+        # An upload's file is inside the setting `uploads`, and has been named anew.
+        if key not in now or (key in copied and now[key] == flown[key]):
             continue
         if key not in flown or hashes.get(key, digest) != digest:
             if now[key] == flown.get(key):
