@@ -7,9 +7,9 @@ from unittest.mock import patch
 import numpy as np
 
 import flightsw_ground
-from flightsw import hookimpl
 from flightsw.learning import Form, Rows, UpdateStep
 from flightsw_ground.scenario import preparation
+from offering import offering
 from operations_rig import FOUR
 from support import fly
 
@@ -32,24 +32,28 @@ def unlearnable(rows):
     return Rows(np.full_like(rows.features, np.nan), rows.labels)
 
 
-class Released:
-    """A step after the noise that copies each update. With `blank`, it passes a fixed one on instead."""
+def after_the_noise(change):
+    """A step that passes on `change(satellite's name, noised update)`."""
 
-    def __init__(self, *, blank=False):
-        self.updates, self._blank = {}, blank
+    @dataclass(frozen=True)
+    class AfterTheNoise(UpdateStep):
+        name = "after-the-noise"
+        takes = gives = Form("difference")
 
-    @hookimpl
-    def update_steps(self):
-        @dataclass(frozen=True)
-        class CopyUpdates(UpdateStep):
-            name = "copy-updates"
-            takes = gives = Form("difference")
+        def apply(self, satellite, values, round_number):
+            return change(satellite.name, values)
 
-            def apply(_, satellite, values, round_number):
-                self.updates.setdefault(satellite.name, []).append(values.copy())
-                return np.linspace(-0.01, 0.01, len(values)) if self._blank else values
+    return offering(AfterTheNoise)
 
-        return [CopyUpdates]
+
+def copying_to(released):
+    """It lists each satellite's noised updates under its name."""
+
+    def copy(name, values):
+        released.setdefault(name, []).append(values.copy())
+        return values
+
+    return after_the_noise(copy)
 
 
 def fly_with_rows(folder, overrides, changes, *plugins):
@@ -74,8 +78,9 @@ def fly_with_rows(folder, overrides, changes, *plugins):
 def traffic(folder, overrides, changes):
     """Every packet on every link, with its time, once the noised updates themselves are blanked."""
     watched = {"runtime.capture": "packets", "telemetry.housekeeping_s": 20, "telemetry.events_s": 1}
+    blanking = after_the_noise(lambda _, values: np.linspace(-0.01, 0.01, len(values)))
     # The same secrets, so that sealed bytes can be compared.
     with patch.object(os, "urandom", bytes):
-        run = fly_with_rows(folder, overrides | watched, changes, Released(blank=True))
+        run = fly_with_rows(folder, overrides | watched, changes, blanking)
     assert run.summary["updates_aggregated"] and run.summary["telemetry_packets"]
     return list(run.log("traffic"))

@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flightsw import Event, Figures, Satellite, Service, hookimpl, on_boot
+from flightsw import Event, Figures, Satellite, Service, on_boot
+from offering import offering
 from operations_rig import FOUR, NAMES
 from support import fly
 
@@ -28,12 +29,7 @@ def giving(figures):
         def figures(self, mission, recorded):
             return figures({name: event.position for name, [event] in recorded.by_node(Woke).items()})
 
-    class Hooks:
-        @hookimpl
-        def services(self):
-            return [Census]
-
-    return [Hooks()]
+    return [offering(Census)]
 
 
 def test_figures_reach_the_results_and_take_none_of_flightsws_names(tmp_path):

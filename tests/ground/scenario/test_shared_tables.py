@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import jsonschema
 import pytest
 
-from flightsw import InputError, Service, hookimpl, option
+from flightsw import InputError, Service, option
 from flightsw_ground import init, list_plugins, scenario_schema
 from flightsw_ground.authoring.reference.manual import scenario_manual
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.sweeps.spans import span_of
+from offering import offering
 
 BOTH = {"privacy.clip_norm": 0.5, "privacy.audit_s": 60.0}
 
@@ -29,16 +30,7 @@ class Rival(Audit):
     name = "rival"
 
 
-class Offers:
-    def __init__(self, *classes):
-        self._classes = classes
-
-    @hookimpl
-    def services(self):
-        return self._classes
-
-
-PLUGINS = [Offers(Audit)]
+PLUGINS = [offering(Audit)]
 
 
 def test_written_scenarios_have_the_options_of_both(tmp_path):
@@ -60,4 +52,4 @@ def test_the_reference_has_the_table_once_and_the_list_names_it():
 
 def test_two_that_take_one_key_are_both_named():
     with pytest.raises(InputError, match="both the service 'audit' and the service 'rival'"):
-        load(plugins=[Offers(Audit, Rival)])
+        load(plugins=[offering(Audit, Rival)])

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from flightsw import InputError, Satellite, Service, TrainingMode, hookimpl, on_boot, on_timer
+from flightsw import InputError, Satellite, Service, TrainingMode, on_boot, on_timer
 from flightsw_ground import Run
 from flightsw_ground.results.report.terminal import print_summary
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.scenario.preparation import prepare_flight
 from flightsw_plugins.privacy.noise import epsilon
-from noise_support import CLIP, PRIVATE, Released, fly_with_rows, mirrored, traffic, unlearnable
+from noise_support import CLIP, PRIVATE, copying_to, fly_with_rows, mirrored, traffic, unlearnable
+from offering import offering
 from operations_rig import NAMES
 from support import assert_accounted, fly
 
@@ -33,10 +34,10 @@ def test_epsilon_against_other_accountants(multiplier, updates, by_pld, by_opacu
 
 def test_rows_move_what_is_released_by_the_clip_norm_at_most_under_noise_of_the_stated_size(tmp_path):
     """One seed gives each flight the same noise, and a training that diverges releases that alone."""
-    flights = {change: Released() for change in (lambda rows: rows, mirrored, unlearnable)}
+    flights = {change: {} for change in (lambda rows: rows, mirrored, unlearnable)}
     for change, released in flights.items():
-        run = fly_with_rows(tmp_path, ONE_ROUND, [change] * 4, released)
-    own, other, noise = (np.array([each.updates[name][0] for name in NAMES]) for each in flights.values())
+        run = fly_with_rows(tmp_path, ONE_ROUND, [change] * 4, copying_to(released))
+    own, other, noise = (np.array([each[name][0] for name in NAMES]) for each in flights.values())
     for update in own, other:
         np.testing.assert_allclose(np.linalg.norm(update - noise, axis=1), CLIP)
     assert np.linalg.norm(own - other, axis=1).min() > CLIP / 2
@@ -80,23 +81,18 @@ def test_without_noise_the_links_do_tell_of_a_training_that_diverged(tmp_path):
     assert sizes[0] == sizes[1] != sizes[2]
 
 
-class TrainsTwice:
-    @hookimpl
-    def training_modes(self):
-        @dataclass(frozen=True)
-        class Twice(TrainingMode):
-            name = "twice"
-            default_router = "direct"
-            period_s: float = 100.0
+@dataclass(frozen=True)
+class Twice(TrainingMode):
+    name = "twice"
+    default_router = "direct"
+    period_s: float = 100.0
 
-            @on_timer(Satellite, "period_s")
-            async def work(self, satellite, number):
-                for _ in range(2):
-                    model = await satellite.train(satellite.mission.initial_model, 1)
-                    satellite.state["kept"] = model
-                    satellite.adopt(model, number)
-
-        return [Twice]
+    @on_timer(Satellite, "period_s")
+    async def work(self, satellite, number):
+        for _ in range(2):
+            model = await satellite.train(satellite.mission.initial_model, 1)
+            satellite.state["kept"] = model
+            satellite.adopt(model, number)
 
 
 def test_no_noise_is_used_twice_or_goes_uncounted_through_resets_and_repeats_of_a_round(tmp_path):
@@ -104,10 +100,10 @@ def test_no_noise_is_used_twice_or_goes_uncounted_through_resets_and_repeats_of_
     settings = {key: value for key, value in PRIVATE.items() if not key.endswith(("round_s", "deadline_s"))}
     settings |= {"training.mode": "twice", "duration_s": 600, "compute.flops": 5e4, "compute.boot_s": 0.5}
     settings |= {"faults": faults, "privacy.noise_multiplier": 50}
-    run = fly_with_rows(tmp_path, settings, [], TrainsTwice(), released := Released())
-    counts = [len(released.updates[name]) for name in NAMES]
+    run = fly_with_rows(tmp_path, settings, [], offering(Twice), copying_to(released := {}))
+    counts = [len(released[name]) for name in NAMES]
     assert run.event_counts["record_corrupt"] and counts[0] != counts[1] == 12
-    for first, second in combinations([each for own in released.updates.values() for each in own], 2):
+    for first, second in combinations([each for own in released.values() for each in own], 2):
         assert abs(np.corrcoef(first, second)[0, 1]) < 0.4
     assert [row["epsilon"] for row in run.satellites] == [epsilon(50, count, 1e-5) for count in counts]
     assert run.summary["epsilon"] == epsilon(50, max(counts), 1e-5)
@@ -178,19 +174,14 @@ async def _fit(satellite):
 
 @pytest.mark.parametrize("use", [_read, _read_held_out, _score, _fit])
 def test_no_plugin_gets_at_the_rows_on_board(tmp_path, use):
-    class Curious:
-        @hookimpl
-        def services(self):
-            @dataclass(frozen=True)
-            class Peek(Service):
-                name = "peek"
+    @dataclass(frozen=True)
+    class Peek(Service):
+        name = "peek"
 
-                @on_boot(Satellite)
-                async def peek(self, satellite):
-                    await use(satellite)
+        @on_boot(Satellite)
+        async def peek(self, satellite):
+            await use(satellite)
 
-            return [Peek]
-
-    [fault] = fly_with_rows(tmp_path, ONE_ROUND | {"duration_s": 60}, [], Curious()).summary["faults"]
+    [fault] = fly_with_rows(tmp_path, ONE_ROUND | {"duration_s": 60}, [], offering(Peek)).summary["faults"]
     assert fault["hook"] == "peek"
     assert "which [privacy] forbids" in fault["traceback"]
