@@ -18,6 +18,10 @@ class SafeMode(Event):
     warning, code = "satellite|satellites put in safe mode", 2
 
 
+class SafeModeLeft(Event):
+    """A satellite in safe mode will boot with its training mode again."""
+
+
 class RecordCorrupt(Event):
     """A stored record failed its checksum at boot, and was discarded."""
 

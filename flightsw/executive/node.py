@@ -11,7 +11,7 @@ import numpy as np
 from flightsw.contracts import KeySource, Parcel, Plugin
 from flightsw.declarations import FLIGHTSW, Event, Metric, is_flightsws
 from flightsw.executive.core import SAFE_MODE, Core, Emitted, as_fields
-from flightsw.executive.events import SafeMode
+from flightsw.executive.events import SafeMode, SafeModeLeft
 from flightsw.executive.images import Images
 from flightsw.executive.inbox import Incoming, Wanted
 from flightsw.executive.jobs import Processor
@@ -223,8 +223,9 @@ class BaseNode:
         if safe_mode:
             self._core.store[SAFE_MODE] = b""
             self.emit(SafeMode())
-        elif safe_mode is not None:
-            self._core.store.discard(SAFE_MODE)
+        elif safe_mode is not None and SAFE_MODE in self._core.store:
+            del self._core.store[SAFE_MODE]
+            self.emit(SafeModeLeft())
 
     def calling(self, plugin: Plugin | str, hook: str, *, timed: bool = True) -> AbstractContextManager[None]:
         """Put this round a call into another plugin, so that its CPU time and its faults are its own.
