@@ -122,14 +122,6 @@ class Store(MutableMapping[str, bytes]):
         if key in self._records:
             self._replace(key, _ABSENT)
 
-    def bytes_of(self, key: str) -> int:
-        """What a record and its key would take if it shared no blob."""
-        record = self._records[key]
-        size_bytes = len(key) + len(record.value or b"")
-        for blob in record.blobs:
-            size_bytes += blob.size_bytes
-        return size_bytes
-
     def save(self, key: str, value: object) -> None:
         parts: list[Part] = []
         self.put(key, encode_value(value, parts), parts)
@@ -141,19 +133,15 @@ class Store(MutableMapping[str, bytes]):
     def load(self, key: str, value_type: type[T]) -> T | None:
         return msgspec.msgpack.decode(self[key], type=value_type) if key in self._records else None
 
-    def save_state(self, key: str, value: object, others_bytes: int) -> int:
-        """As `save`, within the budget. `others_bytes` is what the same plugin has under other keys.
-
-        Returns the record's `bytes_of`.
-        """
-        before, before_bytes = self._records.get(key, _ABSENT), self.state_bytes
+    def save_state(self, prefix: str, key: str, value: object) -> None:
+        """As `save`, within the budget. `prefix` is that of all the plugin's keys."""
+        before, before_bytes = self._records.get(key := prefix + key, _ABSENT), self.state_bytes
         self.save(key, value)
-        size_bytes, total_bytes = self.bytes_of(key), self.state_bytes
+        total_bytes = self.state_bytes
         is_over_budget = total_bytes > before_bytes and total_bytes > self.limit_bytes
-        if is_over_budget and others_bytes + size_bytes > _STATE_RESERVE_BYTES:
+        if is_over_budget and self._bytes_under(prefix) > _STATE_RESERVE_BYTES:
             self._replace(key, before)
             raise StoreFull(f"State would take {total_bytes:,} bytes, of {self.limit_bytes:,.0f}")
-        return size_bytes
 
     def next_number(self, key: str, count: int = 1) -> int:
         """Counts from 1, and never gives a number twice. It is the first of `count` in a row."""
@@ -180,6 +168,14 @@ class Store(MutableMapping[str, bytes]):
             elif stored:
                 writes[key] = None
         return writes
+
+    def _bytes_under(self, prefix: str) -> int:
+        """What some records and their keys would take if they shared no blob."""
+        return sum(
+            len(key) + len(record.value or b"") + sum(blob.size_bytes for blob in record.blobs)
+            for key, record in self._records.items()
+            if key.startswith(prefix)
+        )
 
     def _content(self, key: str) -> bytes | memoryview:
         record = self._records[key]
@@ -221,37 +217,35 @@ class PluginState(MutableMapping[str, Any]):
     All plugins' state together is held to the store's budget. Each has a little room whatever the others do.
     """
 
-    __slots__ = ("_prefix", "_size_bytes", "_sizes", "_store")
+    __slots__ = ("_keys", "_prefix", "_store")
 
     def __init__(self, store: Store, prefix: str) -> None:
         self._store = store
         self._prefix = prefix
-        self._sizes = {key[len(prefix) :]: store.bytes_of(key) for key in store if key.startswith(prefix)}
-        self._size_bytes = sum(self._sizes.values())
+        self._keys = dict.fromkeys(key[len(prefix) :] for key in store if key.startswith(prefix))
 
     def __getitem__(self, key: str) -> Any:
         return self._store.value(self._prefix + key)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self._store.value(self._prefix + key) if key in self._sizes else default
+        return self._store.value(self._prefix + key) if key in self._keys else default
 
     def __setitem__(self, key: str, value: Any) -> None:
-        others_bytes = self._size_bytes - self._sizes.get(key, 0)
-        self._sizes[key] = self._store.save_state(self._prefix + key, value, others_bytes)
-        self._size_bytes = others_bytes + self._sizes[key]
+        self._store.save_state(self._prefix, key, value)
+        self._keys[key] = None
 
     def __delitem__(self, key: str) -> None:
-        self._size_bytes -= self._sizes.pop(key)
+        del self._keys[key]
         self._store.discard(self._prefix + key)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._sizes
+        return key in self._keys
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self._sizes))
+        return iter(list(self._keys))
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return len(self._keys)
 
     def load(self, state_type: type[T]) -> T:
         store, key = self._store, self._prefix + state_type.__name__

@@ -13,6 +13,8 @@ from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, Reference
 T = TypeVar("T")
 _ATTACHMENT_EXTENSION = 1
 _ARRAY_EXTENSION = 2
+_BYTES_EXTENSION = 3
+_BUFFERS = (bytes, memoryview)
 
 
 class Attachment(ABC):
@@ -62,6 +64,8 @@ def encode_extension(value: object, parts: list[Part] | None = None) -> object:
 
 
 def _decode_extension(parts: Sequence[Blob], code: int, data: memoryview) -> object:
+    if code == _BYTES_EXTENSION:
+        return parts[0].read().tobytes()
     if code == _ARRAY_EXTENSION:
         dtype, shape, content = msgspec.msgpack.decode(data)
         content = parts[content].read() if isinstance(content, int) else content
@@ -71,6 +75,10 @@ def _decode_extension(parts: Sequence[Blob], code: int, data: memoryview) -> obj
 
 
 def encode_value(value: object, parts: list[Part] | None = None) -> bytes:
+    """Given an empty list of `parts`, it puts what is large there as it is, and refers to that."""
+    if parts is not None and isinstance(value, _BUFFERS) and (bulk := memoryview(value)).nbytes >= BLOB_BYTES:
+        parts.append(bulk.cast("B"))
+        value = msgspec.msgpack.Ext(_BYTES_EXTENSION, b"")
     return msgspec.msgpack.encode(value, enc_hook=lambda each: encode_extension(each, parts))
 
 

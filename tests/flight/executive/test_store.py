@@ -162,3 +162,22 @@ def test_a_large_array_in_state_comes_back_as_a_copy_of_its_own(dtype):
     for each in host.state["kept"]:
         assert each.dtype == dtype
         assert np.array_equal(each, values)
+
+
+def test_large_bytes_in_state_share_the_blob_of_a_model_with_the_same_values():
+    host, model = Host(), large_model(1)
+    host.state.update(model=model, view=model.parameters.data, copy=model.parameters.tobytes())
+    host.commit()
+    assert host.store.size_bytes < 2.41e6
+    host.boot()
+    assert host.state["view"] == host.state["copy"] == model.parameters.tobytes()
+
+
+def test_each_plugin_has_a_little_room_whatever_another_has_taken():
+    store = Store({}, limit_bytes=20_000)
+    greedy, modest = PluginState(store, "state/greedy/"), PluginState(store, "state/modest/")
+    greedy["all"] = bytes(19_900)
+    modest["one"] = bytes(3000)
+    with pytest.raises(StoreFull):
+        modest["two"] = bytes(3000)
+    assert (list(modest), list(greedy), len(store)) == (["one"], ["all"], 2)
