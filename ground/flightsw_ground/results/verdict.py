@@ -5,6 +5,7 @@ unknown. A resource fails by what the account says that it cost, so trouble that
 and nor does what a fault lost. The lines that fail come first, the costliest at their head.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from math import ceil, inf
@@ -249,6 +250,12 @@ class Verdict:
             detail += (
                 f", and the busiest {busiest:,} gave {sum(counts[:busiest]):,} of {counted(total, 'update')}"
             )
+        given_up = Counter(
+            self._observer.updates.reason(loss.update)
+            for loss in self._observer.losses
+            if loss.delay.cause == outcomes.DROPPED and loss.update is not None
+        )
+        detail += "".join(f"; {count:,} dropped: {why}" for why, count in given_up.most_common() if why)
         least = min(rows, key=lambda row: row["updates_aggregated"])["satellite"] if rows else None
         line = VerdictLine("participation", least, len(rows) - len(absent), len(rows), "", detail)
         line.margin = None

@@ -28,6 +28,8 @@ _TELLING_SHARE_OF_MISSION = 0.01
 _TELLING_SHARE_OF_ROUND = 0.1
 """A shorter lag than these is no reason why something was still on its way, or came too late to be used."""
 _OWN_FAULT = ("not finite", "zero weight", "too large for the codec", "undecodable", "hop limit", UNEXPLAINED)
+_OF_THE_SUM = ("too few to sum", "too few holders answered", "outside privacy.sum_range")
+"""No lag of an update's own explains these either."""
 
 
 class LossFinder:
@@ -128,7 +130,7 @@ class LossFinder:
                 return culprit, f"{text}, and had missed a pass, {held_up(last.lag)}."
             return Delay(UNDER_WAY, "", holder), f"{text}."
         text = f"Its update was dropped at {name} ({reason})"
-        if culprit and reason not in _OWN_FAULT and last.lag.total_ns > self._telling_ns:
+        if culprit and reason not in _OWN_FAULT + _OF_THE_SUM and last.lag.total_ns > self._telling_ns:
             return culprit, f"{text}, {held_up(last.lag)}."
         # A node that is rebooting or in safe mode takes nothing from its inbox.
         for each in self._book.impairments.during(holder, ("safe mode", "reset"), last.time_ns, last.time_ns):
