@@ -130,6 +130,8 @@ class Verdict:
             detail = (
                 f"{max(peak_mib - (self._summary['idle_rss_mib'] or 0), 0):.1f} MiB above the idle runtime"
             )
+            if sample := self._summary.get("budgets_enforced_on"):
+                detail += f"; measured on {len(sample)} of {len(self._satellites):,} satellites"
             line = VerdictLine("memory", name, peak_mib, budget_mib, "MiB", detail, peak_mib <= budget_mib)
         else:
             line = VerdictLine("memory", None, None, budget_mib, "MiB", "not measured inline", None)

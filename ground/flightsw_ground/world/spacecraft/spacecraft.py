@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import Callable
 from math import ceil, inf
 
+import msgspec
+
 from flightsw import NEVER_NS, SECOND_NS, Event, to_ns
 from flightsw.executive.events import LoadRestored, LoadShed, SwitchedOff, SwitchedOn
 from flightsw.executive.spacecraft import SpacecraftState
@@ -79,6 +81,24 @@ class Spacecraft:
             self.shed <= _RADIOS,
             self.thermal.throttle if self.throttled else 1.0,
         )
+
+    def foresee(self, time_ns: int) -> SpacecraftState | None:
+        """What `state_at` will give if nothing is drawn before then, or None if something may be shed first.
+
+        That is known until `next_ns`, and at it too if all that happens there is that its jobs end.
+        """
+        if time_ns < self.next_ns:
+            return self.state_at(time_ns)
+        if (
+            not self.next_ns == time_ns == self._jobs_until_ns < self._row_until_ns
+            or self.shed
+            or self.throttled
+        ):
+            return None
+        celsius = self.body.celsius_at(time_ns) + self._bursts_j / self.thermal.capacity_j_k
+        if celsius >= self._max_c or not self.allows(_TRAINING, time_ns, 0):
+            return None
+        return msgspec.structs.replace(self.state_at(time_ns), temperature_c=celsius)
 
     def run_jobs(self, now_ns: int, until_ns: int) -> None:
         """The processor is busy until then. It runs only the jobs that its `SpacecraftState` allows."""
