@@ -13,6 +13,7 @@ from flightsw_ground.engine.launcher import ForkServer, ServerProcess
 from flightsw_ground.engine.pool import Pool
 from flightsw_ground.engine.sample import sampled_satellites
 from flightsw_ground.operations.capture import recorder
+from flightsw_ground.operations.signer import SIGNER, Signer
 from flightsw_ground.operations.telemetry.console import Console
 from flightsw_ground.operations.telemetry.live import LivePorts
 from flightsw_ground.results.observer import Observer
@@ -90,7 +91,8 @@ def launch(
     radio = Radio(flight.sky, scenario.seed, mission.plan, flight.faults, resources.fleet)
     resources.fleet.tap = partial(archive.log, SPACECRAFT_LOG)
     radio.tap = recorder(archive, scenario.runtime.capture)
-    devices = {**devices, CONSOLE: Console(archive, resources.ports)}
+    signer = Signer(flight, observer.uploads, archive, resources.ports)
+    devices = {**devices, CONSOLE: Console(archive, resources.ports), SIGNER: signer}
     pace = resources.ports.pace if resources.ports else None
     emulator = EventLoop(
         mission, resources.provisions, resources.launcher, radio, resources.fleet, devices, observer, pace
