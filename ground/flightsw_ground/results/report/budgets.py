@@ -6,14 +6,14 @@ from typing import Any
 from flightsw_ground.results.archive.run import Run
 from flightsw_ground.results.report.charts import Series, bars, lines
 from flightsw_ground.results.report.page import Block, PageTable, PinButton, Text, Tone
-from flightsw_ground.results.report.wording import UNENFORCED
+from flightsw_ground.results.report.wording import enforcement
 from flightsw_ground.results.verdict_table import VERDICT_COLUMNS, verdict_cells
 
 
 def budgets(run: Run) -> Iterator[Block]:
     summary, satellites = run.summary, run.satellites
     if not summary["budgets_enforced"]:
-        yield Text(f"Memory and CPU budgets were {UNENFORCED}.", "warn")
+        yield Text(f"Memory and CPU budgets were {enforcement(summary)}.", "warn")
     if verdict := summary.get("verdict"):
         yield _verdict(verdict, {row["satellite"] for row in satellites})
     if summary["plugin_cpu_s"]:

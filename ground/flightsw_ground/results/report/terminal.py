@@ -14,7 +14,7 @@ from flightsw_ground.results.account import Account
 from flightsw_ground.results.archive.run import Run
 from flightsw_ground.results.headline import headline
 from flightsw_ground.results.report import qpu_facts
-from flightsw_ground.results.report.wording import UNENFORCED
+from flightsw_ground.results.report.wording import enforcement
 from flightsw_ground.results.verdict_table import VERDICT_COLUMNS, name_of_line, verdict_cells
 from flightsw_ground.results.wording import clock, counted, size
 
@@ -106,7 +106,7 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if summary["resets"]:
         yield "Resets", f"{summary['resets']}; satellites.csv has each satellite's"
     if not summary["budgets_enforced"]:
-        yield "Budgets", UNENFORCED
+        yield "Budgets", enforcement(summary)
 
 
 def _verdict(lines: list[dict[str, Any]]) -> Table:

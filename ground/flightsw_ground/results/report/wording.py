@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 UNENFORCED = "not enforced: that takes process isolation on Linux"
 _UNITS = {"_s": "_seconds", "_h": "_hours"}
+
+
+def enforcement(summary: Mapping[str, Any]) -> str:
+    """Of the memory and CPU budgets, in a mission that did not enforce them on every satellite."""
+    if sample := summary.get("budgets_enforced_on"):
+        return f"enforced only on {', '.join(sample)}; the others were pooled"
+    return UNENFORCED
 
 
 def in_words(value: object) -> str:
