@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(foreach kernel,flightsw/payload flightsw/quantum/kernel,$(wildcard $(kernel)/*.[ch] $(kernel)/build.py))
 
+# Tests start hundreds of interpreters, which would each compile the whole source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint soak bench fuzz reference clean
 
 run: .venv/base
