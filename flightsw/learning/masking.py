@@ -2,9 +2,9 @@
 
 A mode that declares `masks_updates` makes four calls in each round:
 
-    terms = ground.begin_sum(names, deadline_ns)          # sent to each satellite with the model
-    masked = await satellite.mask(trained, base, terms)   # sent in place of the trained model
-    partial = node.merge(masked_ones, base)               # wherever they meet on the way
+    base = ground.begin_sum(model, names, deadline_ns)  # handed out in place of the model
+    masked = await satellite.mask(trained, base)        # sent in place of the trained model
+    partial = node.merge(masked_ones, base)             # wherever they meet on the way
     merged = await ground.open_sum(partials, base)
 
 While a `Masking` flies they go to it. Otherwise nothing is masked, and the last two are plain merges.
@@ -39,10 +39,10 @@ class Masking(Service):
 
     @abstractmethod
     def begin(self, ground: "Ground", names: Sequence[str], deadline_ns: int) -> bytes:
-        """The terms of a new sum over some satellites' updates."""
+        """The terms of a new sum over some satellites' updates. They travel as the model's `terms`."""
 
     @abstractmethod
-    async def mask(self, satellite: "Satellite", trained: Model, base: Model, terms: bytes) -> Masked:
+    async def mask(self, satellite: "Satellite", trained: Model, base: Model) -> Masked:
         """What a satellite adds to a sum. An update that it cannot add is dropped, with the reason."""
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """What learning sends: models, differences and other arrays, which the codec packs, and masked updates."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -28,6 +28,10 @@ class MaskedForm(msgspec.Struct, frozen=True):
     size_bytes: int
 
 
+PackedForm: TypeAlias = bool | bytes | tuple[int, ...] | MaskedForm
+"""Whether a model is a difference; or its sum's terms; or an array's shape; or a masked update's size."""
+
+
 class PackedValues(msgspec.Struct, array_like=True, frozen=True):
     """Any of them on a link, with its values as the codec's bytes."""
 
@@ -35,8 +39,7 @@ class PackedValues(msgspec.Struct, array_like=True, frozen=True):
     samples: int = 0
     updates: tuple[int, ...] = ()
     round_number: int = 0
-    form: bool | tuple[int, ...] | MaskedForm = False
-    """Whether a model is a difference; or an array's shape; or a masked update's size."""
+    form: PackedForm = False
 
 
 class Outline(msgspec.Struct, array_like=True, frozen=True):
@@ -46,7 +49,7 @@ class Outline(msgspec.Struct, array_like=True, frozen=True):
     samples: int = 0
     updates: tuple[int, ...] = ()
     round_number: int = 0
-    form: bool | tuple[int, ...] | MaskedForm = False
+    form: PackedForm = False
 
     def holding(self, values: "NDArray[Any] | _InStore") -> "Model | CodecArray":
         if isinstance(self.form, MaskedForm):
@@ -55,7 +58,10 @@ class Outline(msgspec.Struct, array_like=True, frozen=True):
             return CodecArray(
                 np.reshape(values.read() if isinstance(values, _InStore) else values, self.form)
             )
-        return (Difference if self.form else Model)(values, self.samples, self.updates, self.round_number)  # type: ignore[arg-type]
+        model_type = Difference if self.form is True else Model
+        model = model_type(values, self.samples, self.updates, self.round_number)  # type: ignore[arg-type]
+        model.terms = self.form if isinstance(self.form, bytes) else b""
+        return model
 
 
 class _InStore(msgspec.Struct, frozen=True):
@@ -113,7 +119,7 @@ class Model(_Values):
     """
 
     # Not a dataclass, which msgspec would encode by itself and so bypass the codec.
-    __slots__ = ("round_number", "samples", "updates")
+    __slots__ = ("round_number", "samples", "terms", "updates")
 
     def __init__(
         self, parameters: Floats, samples: int = 0, updates: Iterable[int] = (), round_number: int = 0
@@ -126,6 +132,8 @@ class Model(_Values):
         """The id of each local training in it."""
         self.round_number = int(round_number)
         """That of the published model which they started from."""
+        self.terms = b""
+        """On one from `begin_sum`: the terms of the secure sum that is to be trained from it."""
 
     @property
     def parameters(self) -> Floats:
@@ -154,9 +162,8 @@ class Model(_Values):
         return type(self)(parameters, samples, updates, difference.round_number)
 
     def pack(self, payload: Any) -> PackedValues:
-        return PackedValues(
-            payload, self.samples, self.updates, self.round_number, isinstance(self, Difference)
-        )
+        form = isinstance(self, Difference) or self.terms or False
+        return PackedValues(payload, self.samples, self.updates, self.round_number, form)
 
     def __repr__(self) -> str:
         contents = f"{len(self.updates)} updates, {self.samples} samples"

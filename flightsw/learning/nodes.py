@@ -157,14 +157,16 @@ class Satellite(Node):
         work = partial(train, self, model, round_number, deadline_ns, fit, step_flops)
         return await self.once(f"train {round_number} {model.updates}", work)
 
-    async def mask(self, trained: Model, base: Model, terms: bytes) -> Model:
+    async def mask(self, trained: Model, base: Model) -> Model:
         """What to send for a model that was trained from `base`: masked, if a secure sum flies.
 
-        `terms` is what the ground's `begin_sum` gave. A satellite adds to each sum once.
+        `base` is what the ground's `begin_sum` gave, as it arrived. A satellite adds to each sum once.
         """
         if (masking := self.mission.masking) is None:
             return trained
-        return await self.once("mask", partial(masking.mask, self.for_plugin(masking), trained, base, terms))
+        if not base.terms:
+            raise ValueError("This model belongs to no secure sum. Hand out what `begin_sum` gives")
+        return await self.once("mask", partial(masking.mask, self.for_plugin(masking), trained, base))
 
     async def score(self, model: Model, rows: Rows | None = None) -> Score:
         """Any model's `Score` on some rows, or else on those that it trains on; NaN for none. It is a job."""
@@ -234,12 +236,14 @@ class Ground(Node):
             self.emit(NobodyChosen(whole_ns(deadline_ns)))
         return clusters
 
-    def begin_sum(self, names: Sequence[str], deadline_ns: int) -> bytes:
-        """The terms that each of a round's satellites needs for `mask`. With no secure sum they are empty."""
+    def begin_sum(self, model: Model, names: Sequence[str], deadline_ns: int) -> Model:
+        """The model to hand to a round's satellites. While a secure sum flies, it carries the sum's terms."""
         if (masking := self.mission.masking) is None:
-            return b""
+            return model
+        handed_out = model.with_parameters(model.parameters)
         with self.calling(masking, "begin"):
-            return masking.begin(self.for_plugin(masking), names, whole_ns(deadline_ns))
+            handed_out.terms = masking.begin(self.for_plugin(masking), names, whole_ns(deadline_ns))
+        return handed_out
 
     async def open_sum(self, models: Iterable[Model], base: Model) -> Model:
         """As `merge`, for all that has come of the newest sum. Taking its masks off takes mission time.

@@ -21,6 +21,7 @@ from flightsw.learning.model import (
     MaskedForm,
     Model,
     Outline,
+    PackedForm,
     PackedValues,
     decode_outline,
 )
@@ -49,7 +50,7 @@ class _Context(CodecContext):
             # State of their own, so that arrays never upset what a codec remembers of models.
             self.node = node.for_plugin(f"{mission.codec.plugin_label}, for arrays")
         else:
-            self.content, self.codec = "difference" if packed.form else "model", mission.wrapped_codec
+            self.content, self.codec = "difference" if packed.form is True else "model", mission.wrapped_codec
             self.size, self.node = mission.architecture.parameter_count, node.for_plugin(mission.codec)
             self.statistics = mission.architecture.statistics
         is_array = self.content == "array"
@@ -184,7 +185,7 @@ class ModelPacker:
         return False
 
 
-def _stored_bytes(form: bool | tuple[int, ...] | MaskedForm, model_bytes: int) -> int:
+def _stored_bytes(form: PackedForm, model_bytes: int) -> int:
     if isinstance(form, MaskedForm):
         return form.size_bytes
     return 8 * prod(form) if isinstance(form, tuple) else model_bytes

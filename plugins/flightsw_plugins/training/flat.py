@@ -59,5 +59,5 @@ class Flat(GroundRounds):
     async def take_part(self, satellite: Satellite, order: Order) -> None:
         number, deadline_ns = order.round_number, order.deadline_ns
         model = await self.train(satellite, order.model, number, deadline_ns)
-        masked = await satellite.mask(model, order.model, order.terms)
+        masked = await satellite.mask(model, order.model)
         satellite.send(GROUND, Result(number, masked), deadline_ns)

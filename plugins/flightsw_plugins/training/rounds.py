@@ -21,15 +21,13 @@ _LONGEST_ROUND_S = 600.0
 _SHORTEST_DEADLINE_S = 30.0
 
 
-class Order(Message, omit_defaults=True):
+class Order(Message):
     """From the ground to a primary: run this round in your cluster."""
 
     round_number: int
     model: Model
     members: tuple[str, ...]
     deadline_ns: int
-    terms: bytes = b""
-    """Those of the round's secure sum, if it has one."""
 
 
 class Result(Message):
@@ -68,9 +66,9 @@ class GroundRounds(TrainingMode):
                 await ground.sleep_until(ground.plan.next_change_ns(ground.name, ground.now_ns))
             ground.begin_round(round_number)
             names = [name for primary, members in clusters for name in (primary, *members)]
-            terms = ground.begin_sum(names, deadline_ns)
+            base = ground.begin_sum(model, names, deadline_ns)
             for primary, members in clusters:
-                ground.send(primary, Order(round_number, model, members, deadline_ns, terms), deadline_ns)
+                ground.send(primary, Order(round_number, base, members, deadline_ns), deadline_ns)
             merged = await self.gather(ground, clusters, model, deadline_ns)
             model = ground.publish(ground.advance(model, merged), round_number)
             await ground.sleep_until(next_start_ns)

@@ -8,13 +8,12 @@ from flightsw_plugins.training.clusters import TwoTiers
 from flightsw_plugins.training.rounds import Order, Result
 
 
-class Assignment(Message, omit_defaults=True):
+class Assignment(Message):
     """From a primary to a secondary: train from this model, and answer by the deadline."""
 
     round_number: int
     model: Model
     deadline_ns: int
-    terms: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,15 @@ class Simultaneous(TwoTiers):
     async def train_cluster(
         self, primary: Satellite, order: Order, members: tuple[str, ...], cutoff_ns: int
     ) -> Model:
-        assignment = Assignment(order.round_number, order.model, cutoff_ns, order.terms)
         for member in members:
-            primary.send(member, assignment, cutoff_ns)
+            primary.send(member, Assignment(order.round_number, order.model, cutoff_ns), cutoff_ns)
         return await average(primary, order, len(members), cutoff_ns)
 
     @on_message(Assignment)
     async def take_part(self, secondary: Satellite, assignment: Assignment) -> None:
         number, deadline_ns = assignment.round_number, assignment.deadline_ns
         model = await self.train(secondary, assignment.model, number, deadline_ns)
-        masked = await secondary.mask(model, assignment.model, assignment.terms)
+        masked = await secondary.mask(model, assignment.model)
         secondary.send(assignment.sender, Result(number, masked), deadline_ns)
 
 

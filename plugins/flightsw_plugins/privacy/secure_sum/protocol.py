@@ -86,10 +86,10 @@ class DoubleMasking(Masking):
         ground.memory["begun"] = Begun(terms, ground.now_ns)
         return msgspec.msgpack.encode(terms)
 
-    async def mask(self, satellite: Satellite, trained: Model, base: Model, terms: bytes) -> Masked:
+    async def mask(self, satellite: Satellite, trained: Model, base: Model) -> Masked:
         if not trained.updates:
             return parts.nothing()
-        masked = await self._mask(satellite, trained, base, Terms.decode(terms))
+        masked = await self._mask(satellite, trained, base, Terms.decode(base.terms))
         if isinstance(masked, str):
             satellite.drop(trained, masked)
             return parts.nothing()
@@ -177,9 +177,12 @@ class DoubleMasking(Masking):
         ring, asked_ns = Ring(ground.mission.seed, terms), ground.now_ns
         given = parts.read(ground, self.quantiser, masked, terms.number)
         _silent(ground).difference_update(_authors(given))
-        if not (kept := self._without_exposed(ground, ring, given)):
+        if not (kept := _without_exposed(ring, given, self.least_updates)):
             return _give_up(ground, given, events.TOO_FEW, base)
         survivors = _authors(kept)
+        for part in given:
+            if survivors.isdisjoint(part.shares.by_author):
+                ground.drop(part.masked, events.TOO_FEW)
         answers = await _ask_holders(ground, terms, survivors, patience_ns(ground, terms, begun_ns))
         if len(answers) < terms.threshold:
             return _give_up(ground, kept, events.TOO_FEW_HOLDERS, base)
@@ -194,14 +197,12 @@ class DoubleMasking(Masking):
         updates = [update for part in kept for update in part.masked.updates]
         return Model(parameters, sum(part.masked.samples for part in kept), updates, base.round_number)
 
-    def _without_exposed(self, ground: Ground, ring: Ring, kept: list[Part]) -> list[Part]:
-        """The holders would refuse the whole sum for a few who are cut off, so their parts are left out."""
-        while exposed := ring.exposed(_authors(kept), self.least_updates):
-            for part in kept:
-                if not exposed.isdisjoint(part.shares.by_author):
-                    ground.drop(part.masked, events.TOO_FEW)
-            kept = [part for part in kept if exposed.isdisjoint(part.shares.by_author)]
-        return kept
+
+def _without_exposed(ring: Ring, kept: list[Part], least: int) -> list[Part]:
+    """The holders would refuse the whole sum for a few who are cut off, so their parts are left out."""
+    while exposed := ring.exposed(_authors(kept), least):
+        kept = [part for part in kept if exposed.isdisjoint(part.shares.by_author)]
+    return kept
 
 
 async def _ask_holders(ground: Ground, terms: Terms, survivors: set[int], until_ns: int) -> list[Pads]:
