@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flightsw.learning.events import TrainingCutShort
+from flightsw.learning.events import RoundPutOff, TrainingCutShort
 from flightsw_ground.results.account.costs import costs
 from flightsw_ground.results.account.outcomes import FAULTED, RESOURCES
 from flightsw_ground.results.observer import Observer
@@ -68,6 +68,12 @@ def _by_account(observer: Observer, remedies: Remedies) -> str | None:
 def _by_events(observer: Observer) -> str:
     if observer.event_counts[TrainingCutShort] and not observer.updates.trained:
         return "each training was asked for after its deadline. A deadline is a mission time, in nanoseconds."
+    if observer.event_counts[RoundPutOff] and not observer.book.trained:
+        return (
+            "too few satellites were ever in reach at once for a secure sum. Lower "
+            'privacy.sum_min_satellites, or reach more with routing.protocol = "contact-graph" or a longer '
+            "training.deadline_s."
+        )
     if observer.stall:
         return "\n".join(
             [f"the protocol stalled at {mission_time(observer.stall.since_s)}.", *observer.stall.lines]
