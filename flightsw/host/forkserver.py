@@ -1,4 +1,4 @@
-"""The one clean parent of all satellites: `python -m flightsw.host.forkserver DESCRIPTOR`.
+"""The one clean parent of all satellites: `python -m flightsw.host.forkserver DESCRIPTOR [PLUGIN...]`.
 
 It loads the libraries, the plugins and the manifest once, and holds nobody's data or secrets. Each socket
 that it is handed becomes a forked satellite or worker, which shares those pages. When its own socket closes,
@@ -29,6 +29,7 @@ from flightsw.host.satellite import serve
 from flightsw.host.wire import Closed, NodeFailure, Wire
 from flightsw.host.worker import Worker
 from flightsw.mission import Manifest, Mission
+from flightsw.plugin_source import PluginSource
 from flightsw.registry import Registry
 
 ORDER = Struct(">BQ")
@@ -67,7 +68,11 @@ class Child(msgspec.Struct, tag=True, array_like=True):
 Answer = Needs | Child | NodeFailure
 
 
-def main(control: socket.socket) -> None:
+def main(control: socket.socket, installed: list[str]) -> None:
+    # While the manifest is made. One that fails here fails again when that is loaded, and is reported then.
+    for origin in installed:
+        with suppress(Exception, SystemExit):
+            PluginSource(origin).load()
     wire = Wire[Preload](control, Preload)
     # Each with a cell that holds the node that it runs.
     children: dict[int, MutableSequence[int]] = {}
@@ -152,4 +157,4 @@ def _reap(pid: int, running: MutableSequence[int], pages: list[memoryview]) -> C
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])))
+    main(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import IO
 
@@ -21,6 +21,7 @@ from flightsw.host.forkserver import ORDER, Answer, Child, Order, Preload
 from flightsw.host.needs import Needs
 from flightsw.host.wire import Boot, Closed, Wire
 from flightsw.mission import Manifest
+from flightsw.plugin_source import PluginSource
 from flightsw_ground.engine.allowances import CpuAllowance, budgets_by_node, check_machine, check_memory
 from flightsw_ground.engine.hosts import Host
 from flightsw_ground.engine.machine import allow_open_files, usable_cores
@@ -33,11 +34,12 @@ _CREDENTIAL = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|IBM|QISKIT", re.IGNO
 class ServerProcess:
     """It can be started before there is a mission, and loads its libraries while that is prepared."""
 
-    def __init__(self) -> None:
+    def __init__(self, sources: Iterable[PluginSource] = ()) -> None:
+        installed = [each.origin for each in sources if each.text is None]
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "flightsw.host.forkserver", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "flightsw.host.forkserver", str(theirs.fileno()), *installed],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -77,7 +77,7 @@ class NodeSlot:
 
     def foresee(self, time_ns: int) -> SpacecraftState | None:
         """What `state_at` will give when that time comes, if that is already certain."""
-        return self.state_at(time_ns) if self.craft is None or time_ns < self.craft.next_ns else None
+        return self.craft.foresee(time_ns) if self.craft else UNLIMITED
 
     def begin_step(self, time_ns: int, arrivals: list[Arrival], state: SpacecraftState) -> None:
         assert self.host is not None

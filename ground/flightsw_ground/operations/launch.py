@@ -31,7 +31,7 @@ def start_server_early(setup: Setup, stack: ExitStack) -> ServerProcess | None:
     """So that it loads its libraries on another core while the mission is prepared."""
     if setup.scenario.runtime.isolation == "inline" or setup.registry.objects:
         return None
-    return stack.enter_context(closing(ServerProcess()))
+    return stack.enter_context(closing(ServerProcess(setup.registry.sources)))
 
 
 class Resources:

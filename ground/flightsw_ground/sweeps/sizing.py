@@ -11,7 +11,7 @@ from flightsw import InputError
 from flightsw_ground.data.tables import write_csv
 from flightsw_ground.results.archive.run import Run
 from flightsw_ground.results.report.page import share_chart_script
-from flightsw_ground.results.report.wording import UNENFORCED
+from flightsw_ground.results.report.wording import enforcement
 from flightsw_ground.scenario.layers import Source
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.sweeps.folder import claim, locked
@@ -112,10 +112,11 @@ def _findings(
             less = probe(point | {key: span.less(point[key])})
             yield f"{key}={answer.settings[key]} fits, and {less.settings[key]} does not. {less.obstacle}"
             continue
-        unenforced = key.endswith("memory_mib") and answer.run and not answer.run.summary["budgets_enforced"]
+        summary = answer.run.summary if answer.run and key.endswith("memory_mib") else {}
+        unenforced = not summary.get("budgets_enforced", True)
         yield (
             f"{key} fits all the way down to {answer.settings[key]}, where the search ends: "
-            + (f"the budget was {UNENFORCED}." if unenforced else "it does not limit this mission.")
+            + (f"the budget was {enforcement(summary)}." if unenforced else "it does not limit this mission.")
         )
 
 
