@@ -114,7 +114,10 @@ class Ring:
     def send_in_pieces(self, source, destination, size_bytes, padding_bytes=0):
         body = self.rng.randbytes(size_bytes)
         whole = PackedMessage(source, destination, len(self.sent) + 1, Delivery.SEALED, 0, None, body, [])
-        for piece in cut(whole, [msgspec.Raw(b"\x90")], padding_bytes):
+        for relay in self.relays.values():
+            relay.core.links = relay.core.links._replace(bulk_bytes=size_bytes + padding_bytes)
+        self.mission.model_bytes = size_bytes + padding_bytes
+        for piece in cut(whole, [msgspec.Raw(b"\x90")], padding_bytes, self.plan):
             self.sent.append(piece)
             self._post(0, source, piece)
         return whole

@@ -1,8 +1,8 @@
 """One end of the link to one peer: it seals what is queued, paces bursts, and acknowledges what it hears.
 
 A message is acknowledged only in the step that stores it. One that there is no room for is refused, and
-stays with its sender. A link that gets no answer falls silent for a while, and one whose key source fails
-is keyless for a while. Custody routes round a paused link.
+stays with its sender, who polls until there is. A link that gets no answer falls silent for a while, and one
+whose key source fails is keyless for a while. Custody routes round a paused link.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,12 +17,13 @@ from flightsw.link.frames import decode_runs, encode_run
 from flightsw.link.health import Health, Pause
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.packets import Apid, decode_packet, packet_header
-from flightsw.link.pieces import padded, unpadded
+from flightsw.link.pieces import BULK_NS, BULK_SHARES, padded, unpadded
 from flightsw.link.pools import KeyPool
 from flightsw.link.replay import ReplayWindow
 from flightsw.link.sealing import TAG_BYTES, Lease, Sealer, UnknownKey
 from flightsw.link.segments import Segments
 from flightsw.link.transfer import (
+    REPORT_BYTES,
     SEGMENT_OVERHEAD_BYTES,
     WINDOW_SEGMENTS,
     Receiver,
@@ -35,12 +36,12 @@ from flightsw.plan import Contact, airtime_ns
 from flightsw.units import NEVER_NS, SECOND_NS
 
 _BURST_NS = SECOND_NS // 10
-_BULK_BURST_NS = 2 * SECOND_NS
-_BURSTS_A_MODEL = 100
+_MOST_BURST_BYTES = 2 << 20
+_LOSSY_SHARES = 100
 _LEAST_PIECES = 3
 _MOST_PIECES = 64
 _MOST_SEALED_BYTES = 6 << 20  # A receiver keeps a little more than this of unfinished transfers.
-_REPORT_BYTES = 20
+_REFUSALS_KEPT = 64
 _MOST_ANSWER_COPIES = 6
 _APIDS = {Delivery.SEALED: Apid.SEALED, Delivery.SERVICE: Apid.SERVICE, Delivery.LINK: Apid.DISCUSSION}
 _OVERFLOWS = {TransferStatus.QUEUE_FULL: "queue full", TransferStatus.STORE_FULL: "store full"}
@@ -114,7 +115,8 @@ class Link:
         self._heard_burst = 0
         self._answer_copies = 1
         """A repeat shows that an answer was lost. Answers are small, so it is cheaper to repeat those."""
-        self._refused: set[int] = set()
+        self._refused: dict[int, PackedMessage] = {}
+        """What there was no room for, by transfer, so that a poll can be told whether there is now."""
         self._busy_until_ns = 0
         self._lacks_key = self._is_closing = False
         self._frame_count = 0
@@ -173,10 +175,10 @@ class Link:
     def _most_pieces(self, contact: Contact, piece_bytes: int) -> int:
         """Enough in transfer at once to keep the radio busy while answers are on their way."""
         send_bps = contact.send_bps
-        window_bytes = WINDOW_SEGMENTS * (self._frame_bytes - SEGMENT_OVERHEAD_BYTES)
-        burst_ns = min(self._longest_burst_ns(send_bps), airtime_ns(window_bytes, send_bps))
-        round_trips = -(-piece_bytes // window_bytes)
-        wanted = 2 + 2 * (contact.light_ns + burst_ns) * round_trips // airtime_ns(piece_bytes, send_bps)
+        # Where frames are lost, it takes a round trip to mend each window.
+        round_trips = -(-piece_bytes // (WINDOW_SEGMENTS * (self._frame_bytes - SEGMENT_OVERHEAD_BYTES)))
+        delay_ns = contact.light_ns * round_trips + self._longest_burst_ns(send_bps)
+        wanted = 2 + 2 * delay_ns // airtime_ns(piece_bytes, send_bps)
         return max(min(wanted, _MOST_PIECES, _MOST_SEALED_BYTES // piece_bytes), _LEAST_PIECES)
 
     def hear(self, burst: bytes, overflow: Callable[[PackedMessage], str | None]) -> Iterator[PackedMessage]:
@@ -212,6 +214,9 @@ class Link:
                 number, TransferStatus.DONE if number > seen.closed else TransferStatus.UNKNOWN_KEY
             )
             return None
+        if not segments.total and (refused := self._refused.get(number)) and (reason := overflow(refused)):
+            self._reports[number] = Report(number, _STATUSES[reason])
+            return None
         self._reports.setdefault(number, None)
         if (envelope := self._receiver.add(segments)) is None:
             return None
@@ -231,11 +236,9 @@ class Link:
             message.attachments = [each.copy() for each in message.attachments]
         self.health.note_alive()
         if reason := overflow(message):
-            if number not in self._refused:
-                self._refused.add(number)
-                self._node.emit(events.Overflow(reason))
-            self._reports[number] = Report(number, _STATUSES[reason])
+            self._refuse(number, message, reason)
             return None
+        self._refused.pop(number, None)
         if used_key:
             self.pool.retire(used_key)
         self._answer_copies = max(self._answer_copies - 1, 1)
@@ -243,6 +246,16 @@ class Link:
         self._save()
         self._reports[number] = Report(number, TransferStatus.DONE)
         return message
+
+    def _refuse(self, number: int, message: PackedMessage, reason: str) -> None:
+        if number not in self._refused:
+            self._node.emit(events.Overflow(reason))
+        if message.piece:
+            message.body = b""
+        self._refused[number] = message
+        if len(self._refused) > _REFUSALS_KEPT:
+            del self._refused[next(iter(self._refused))]
+        self._reports[number] = Report(number, _STATUSES[reason])
 
     def _hear_reports(self, burst: int, reports: list[Report]) -> None:
         transfers, now_ns = self._sender.transfers, self._node.now_ns
@@ -263,7 +276,7 @@ class Link:
             else:
                 self.set_back.append(transfer.outgoing)
                 transfer.outgoing.overflow = _OVERFLOWS[report.status]
-                transfer.start_over(now_ns)
+                transfer.await_room(now_ns)
                 progress = True
         self.keys_missed += key_unknown
         self.health.note_answer(burst, now_ns, progress=progress)
@@ -308,15 +321,15 @@ class Link:
         """A burst is short, because our acknowledgements of the peer's must wait behind it."""
         sender, health, send_bps = self._sender, self.health, contact.send_bps
         left_ns = contact.end_ns - contact.light_ns - self._busy_until_ns - 1
-        usable_ns = min(left_ns, self._longest_burst_ns(send_bps))
-        room_bytes = int(usable_ns * send_bps) // (8 * SECOND_NS)
+        usable_ns = min(left_ns, self._longest_burst_ns(send_bps, is_lossy=sender.is_lossy))
+        room_bytes = min(int(usable_ns * send_bps) // (8 * SECOND_NS), _MOST_BURST_BYTES)
         burst = sender.next_burst(self._node.now_ns, room_bytes, send_bps, polls_only=health.is_doubtful)
         if not burst:
             return []
         frames = [self._frames(apid, run.header(), run.data, run.count) for apid, run in burst]
         self._occupy(frames, contact)
         reports = len({run.number for _, run in burst})
-        answer_bytes = SEGMENT_OVERHEAD_BYTES + TAG_BYTES + reports * _REPORT_BYTES
+        answer_bytes = SEGMENT_OVERHEAD_BYTES + TAG_BYTES + reports * REPORT_BYTES
         expected_ns = (
             self._busy_until_ns + 2 * contact.light_ns + airtime_ns(answer_bytes, contact.receive_bps)
         )
@@ -327,19 +340,27 @@ class Link:
         sender.note_sent(burst, self._busy_until_ns, overdue_ns)
         return frames
 
-    def _longest_burst_ns(self, rate_bps: float) -> int:
-        """Where models take minutes to cross, a longer wait is nothing, and fewer bursts are cheaper."""
-        bulk_ns = min(airtime_ns(self._node.links.bulk_bytes, rate_bps) // _BURSTS_A_MODEL, _BULK_BURST_NS)
+    def _longest_burst_ns(self, rate_bps: float, *, is_lossy: bool = False) -> int:
+        """Where models take long to cross, fewer bursts are cheaper; but a lost frame waits out two."""
+        shares = _LOSSY_SHARES if is_lossy else BULK_SHARES
+        bulk_ns = min(airtime_ns(self._node.links.bulk_bytes, rate_bps) // shares, BULK_NS)
         return max(_BURST_NS, bulk_ns, airtime_ns(self._frame_bytes, rate_bps))
 
     def _acknowledge(self) -> list[bytes]:
-        reports = [report or self._receiver.report(number) for number, report in self._reports.items()]
+        room_bytes = self._frame_bytes - SEGMENT_OVERHEAD_BYTES - TAG_BYTES
+        batches: list[list[Report]] = []
+        left_bytes = 0
+        for number, known in self._reports.items():
+            report = known or self._receiver.report(number)
+            if (size_bytes := report.size_bytes) > left_bytes:
+                batches.append([])
+                left_bytes = room_bytes
+            batches[-1].append(report)
+            left_bytes -= size_bytes
         self._reports.clear()
-        per_frame = (self._frame_bytes - SEGMENT_OVERHEAD_BYTES - TAG_BYTES) // _REPORT_BYTES
         apid, frames = Apid.ACKNOWLEDGEMENT, []
-        for first in range(0, len(reports), per_frame):
-            plaintext = _encode((self._heard_burst, reports[first : first + per_frame]))
-            answer = self.sealer.authenticate(apid, 0, plaintext)
+        for batch in batches:
+            answer = self.sealer.authenticate(apid, 0, _encode((self._heard_burst, batch)))
             frames += [self._frames(apid, b"", answer, 1) for _ in range(self._answer_copies)]
         return frames
 

@@ -6,6 +6,7 @@ reorders, so a segment that a report lacks is lost, and goes in the next burst. 
 each other. When an answer is overdue the sender probes, so a lost frame costs about a round trip. Neither
 side forgets a transfer when a contact ends, so it resumes in the next one.
 
+A report covers only a window from the first segment that is missing, so losses past it come to light later.
 A set of segments is an integer, with a bit for each position.
 """
 
@@ -27,9 +28,14 @@ from flightsw.link.segments import (
 from flightsw.plan import airtime_ns
 from flightsw.units import NEVER_NS, SECOND_NS
 
-WINDOW_SEGMENTS = 64
-_PARTIAL_LIMIT = 4 * WINDOW_SEGMENTS
+WINDOW_SEGMENTS = 512
+REPORT_BYTES = 20
+"""The most that a report takes, but for a long `held`."""
+_MOST_RUNS = 64
+_LOSSY_BURSTS = 64
+_PARTIAL_LIMIT = 4 * _MOST_RUNS
 _BURST_MASK = 0xFF
+_INTEGER_BYTES = 8
 _POLL_FILLER = b"\0"  # Wireshark takes a shorter packet for a broken one.
 _FIRST_BACKOFF_NS = SECOND_NS // 10
 _LAST_BACKOFF_NS = 160 * SECOND_NS
@@ -55,7 +61,12 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     number: int
     status: TransferStatus
     first_missing: int = 0
-    held: int = 0
+    held: int | bytes = 0
+    """As bytes, where it is too long for one of MessagePack's integers."""
+
+    @property
+    def size_bytes(self) -> int:
+        return REPORT_BYTES + (0 if isinstance(self.held, int) else len(self.held))
 
 
 @dataclass(slots=True)
@@ -79,9 +90,15 @@ class Transfer(Generic[T]):
 
     def start_over(self, now_ns: int) -> None:
         """The receiver had all of it and could not take it. Each wait is twice the last."""
-        self.unsent, self.reported, self.in_flight = _span(0, self.total) & _WINDOW, 0, {}
+        self.unsent, self.reported, self.in_flight = _span(0, self.total), 0, {}
         self.resume_ns = now_ns + self.backoff_ns
         self.backoff_ns = min(2 * self.backoff_ns, _LAST_BACKOFF_NS)
+
+    def await_room(self, now_ns: int) -> None:
+        """As `start_over`; but one of several frames first polls until the receiver has room."""
+        self.start_over(now_ns)
+        if self.total > 1:
+            self.unsent, self.overdue_ns = 0, self.resume_ns
 
 
 class Sender(Generic[T]):
@@ -89,12 +106,17 @@ class Sender(Generic[T]):
         self.transfers: dict[int, Transfer[T]] = {}
         self.probes = 0
         """How many the last burst had."""
-        self._bursts = 0
+        self._bursts = self._lossy_until = 0
         self._segment_bytes = frame_bytes - SEGMENT_OVERHEAD_BYTES
 
     def start(self, number: int, apid: Apid, envelope: bytes, outgoing: T) -> None:
         total = -(-len(envelope) // self._segment_bytes)
-        self.transfers[number] = Transfer(number, apid, envelope, outgoing, total, _span(0, total) & _WINDOW)
+        self.transfers[number] = Transfer(number, apid, envelope, outgoing, total, _span(0, total))
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether a segment of one of the last few bursts was lost."""
+        return self._bursts < self._lossy_until
 
     @property
     def next_ns(self) -> int:
@@ -110,7 +132,7 @@ class Sender(Generic[T]):
         """What is due and fits, frames and all: urgent transfers first, then the oldest."""
         burst: list[tuple[Apid, Segments]] = []
         self._bursts += 1
-        self.probes, room_frames = 0, WINDOW_SEGMENTS
+        self.probes = 0
         for transfer in sorted(self.transfers.values(), key=_APID):
             is_probe = not transfer.unsent
             if transfer.resume_ns > now_ns or (is_probe and transfer.overdue_ns > now_ns):
@@ -118,10 +140,9 @@ class Sender(Generic[T]):
             runs = self._probe(transfer, now_ns, send_bps, polls_only) if is_probe else self._unsent(transfer)
             for run in runs:
                 size = len(run.data) // run.count
-                count = min(run.count, room_frames, room_bytes // (size + SEGMENT_OVERHEAD_BYTES))
-                if count <= 0:
+                count = min(run.count, room_bytes // (size + SEGMENT_OVERHEAD_BYTES))
+                if count <= 0 or len(burst) == _MOST_RUNS:
                     return burst
-                room_frames -= count
                 room_bytes -= count * (size + SEGMENT_OVERHEAD_BYTES)
                 if run.total:
                     self._note_in_flight(transfer, _span(run.position, count))
@@ -145,9 +166,15 @@ class Sender(Generic[T]):
         answered = self._bursts - (self._bursts - burst & _BURST_MASK)
         transfer.in_flight = {sent: each for sent, each in transfer.in_flight.items() if sent > answered}
         first = min(report.first_missing, transfer.total)
-        lacking = (_WINDOW & ~report.held) << first & _span(0, transfer.total)
-        transfer.unsent = lacking & ~sum(transfer.in_flight.values())
-        before, transfer.reported = transfer.reported, first + report.held.bit_count()
+        held = report.held if isinstance(report.held, int) else int.from_bytes(report.held)
+        # A whole window is hardly ever lost by chance, so then the receiver has nothing later either.
+        later = transfer.unsent if held else -1
+        lacking = (later >> first & ~_WINDOW | _WINDOW & ~held) << first
+        lacking &= _span(0, transfer.total) & ~sum(transfer.in_flight.values())
+        if lacking & ~transfer.unsent:
+            self._lossy_until = self._bursts + _LOSSY_BURSTS
+        transfer.unsent = lacking
+        before, transfer.reported = transfer.reported, first + held.bit_count()
         return transfer.reported > before
 
     def _note_in_flight(self, transfer: Transfer[T], segments: int) -> None:
@@ -225,7 +252,11 @@ class Receiver:
         if partial is None:
             return Report(number, TransferStatus.PARTIAL)
         first = _lowest(~partial.held)
-        return Report(number, TransferStatus.PARTIAL, first, partial.held >> first & _WINDOW)
+        held = partial.held >> first & _WINDOW
+        size = -(-held.bit_length() // 8)
+        return Report(
+            number, TransferStatus.PARTIAL, first, held if size <= _INTEGER_BYTES else held.to_bytes(size)
+        )
 
     def _forget(self, number: int) -> None:
         if partial := self._partials.pop(number, None):

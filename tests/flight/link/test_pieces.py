@@ -6,7 +6,16 @@ from hypothesis import given, strategies as st
 
 from flightsw import SECOND_NS
 from flightsw.link.message import Delivery, PackedMessage
-from flightsw.link.pieces import MESSAGE_LIMIT_BYTES, PIECE_BYTES, cut, join, padded, piece_bytes, unpadded
+from flightsw.link.pieces import (
+    MESSAGE_LIMIT_BYTES,
+    PIECE_BYTES,
+    cut,
+    join,
+    padded,
+    piece_bytes,
+    piece_count,
+    unpadded,
+)
 from flightsw.link.segments import TRANSFER_LIMIT_BYTES
 from link_simulation import LIGHT_NS, Ring
 
@@ -68,5 +77,42 @@ def test_a_relay_keeps_none_of_the_padding_in_memory():
         held_bytes, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert len(ring.relays[2].custody) == 128
+    assert len(ring.relays[2].custody) == len(ring.sent) > 30
     assert held_bytes < 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("size_bytes", "rate_bps", "count"),
+    [
+        (PIECE_BYTES, 1e9, 1),
+        (200_000, 1e9, 4),
+        (4_000_000, 2e6, 8),
+        (4_000_000, 256e3, 62),
+        (45 << 20, 1e9, 45),
+    ],
+)
+def test_pieces_are_larger_where_links_are_fast(size_bytes, rate_bps, count):
+    assert piece_count(size_bytes, Ring(2, rate_bps=rate_bps).plan) == count
+
+
+@pytest.mark.parametrize(
+    ("rate_bps", "loss", "slowdown"), [(2e6, 0.3, 1.08), (2e7, 0.05, 1.08), (2e8, 0.01, 1.3)]
+)
+def test_long_bursts_cost_little_more_than_the_frames_that_are_lost(rate_bps, loss, slowdown):
+    size_bytes, ring = 8 << 20, Ring(2, loss, rate_bps=rate_bps, frame_bytes=1024)
+    whole = ring.send_in_pieces(1, 2, size_bytes)
+    assert joined(ring.run(checked=False)).body == whole.body
+    assert ring.bytes_on_air * (1 - loss) < 1.05 * size_bytes
+    assert ring.arrivals[-1][0] / SECOND_NS * (1 - loss) < slowdown * 8 * size_bytes / rate_bps
+
+
+@pytest.mark.parametrize("resets", [0, 1])
+def test_a_message_that_finds_no_room_is_polled_for_and_sent_only_once_more(resets):
+    size_bytes, ring = 2 * PIECE_BYTES - 100, Ring(2, frame_bytes=1024)
+    whole = ring.send_in_pieces(1, 2, size_bytes)
+    if resets:
+        ring.reset(2, at_s=500)
+    ring.relays[2].inbox_overflow = lambda message: "store full" if ring.now_ns < 1000 * SECOND_NS else None
+    assert joined(ring.run(checked=False)).body == whole.body
+    assert 1000 < ring.arrivals[0][0] / SECOND_NS < 1200
+    assert ring.bytes_on_air == pytest.approx((2 + resets) * 1.04 * size_bytes, rel=0.02)

@@ -42,7 +42,7 @@ def over_the_air(segment):
     return Segments.decode(segment.header() + segment.data)
 
 
-@given(st.integers(1, 30_000), st.floats(0, 0.9), st.integers())
+@given(st.integers(1, 100_000), st.floats(0, 0.9), st.integers())
 def test_only_lost_segments_are_sent_again(size, loss, seed):
     rng = random.Random(seed)
     envelope = rng.randbytes(size)

@@ -9,7 +9,7 @@ from flightsw.learning.model import PackedValues
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.packets import Apid, decode_packet, encode_packet
 from flightsw.link.segments import SEGMENT_HEADER_BYTES, Segments
-from flightsw.link.transfer import WINDOW_SEGMENTS, Receiver, Sender
+from flightsw.link.transfer import REPORT_BYTES, WINDOW_SEGMENTS, Receiver, Sender
 
 SEPARATOR = b"|||"
 
@@ -33,7 +33,7 @@ def check(data):
             (_, first), count = decode_packet(packet), packet[3] % 4 + 1
             segment = Segments.decode(first, count, first[SEGMENT_HEADER_BYTES:] * count)
             message = receiver.add(segment)
-            assert receiver.report(segment.number).held < 1 << WINDOW_SEGMENTS
+            assert receiver.report(segment.number).size_bytes <= REPORT_BYTES + WINDOW_SEGMENTS // 8
             if message is not None:
                 assert len(message) < 4 * len(data)
                 PackedMessage.decode(message)
