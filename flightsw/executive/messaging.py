@@ -161,7 +161,7 @@ class Messaging:
         self.tracer.note_sent(packed, message_type, attachments, size_bytes)
         pieces = [packed]
         if is_routed and (padding_bytes or size_bytes > PIECE_BYTES):
-            pieces = cut(packed, self.packer.outlines(packed), padding_bytes)
+            pieces = cut(packed, self.packer.outlines(packed), padding_bytes, core.links.plan)
             core.store.next_number(_counter(packed.delivery, packed.destination), len(pieces) - 1)
         self.custody.send(*pieces)
 
