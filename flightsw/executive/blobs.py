@@ -1,10 +1,8 @@
 """The store's large values. Each is kept once, under its digest, and by the host rather than in memory.
 
 A record refers to its blobs by name. A blob is read back when it is needed, and erased at the end of the step
-in which its last record goes. It crosses to and from the host in chunks, so that no copy of the whole is
-made.
-
-The digest is quick, and not cryptographic. It only finds a blob that may be the same: the bytes decide.
+in which its last record goes. It crosses to and from the host in chunks, so that the wire makes no copy
+of the whole.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -12,17 +10,19 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
+from blake3 import blake3
 from numpy.typing import NDArray
-from xxhash import xxh3_128_hexdigest
 
 BLOB = "blob/"
 BLOB_BYTES = 32 << 10
 """A value of this size or more is a blob."""
 STORE_DEVICE = "store"
 """A request is a record's key: alone to read it, or with a newline and the record to write it."""
+CACHE_BYTES = 1 << 20
+"""How much of what it last read or wrote a satellite keeps in memory from step to step."""
 
 _CHUNK_BYTES = 1 << 20
-_CACHE_BYTES = 1 << 20
+_DIGEST_BYTES = 16
 
 Bytes = NDArray[np.uint8]
 
@@ -33,7 +33,7 @@ class Reference(NamedTuple):
 
     @classmethod
     def of(cls, content: memoryview) -> "Reference":
-        return cls(xxh3_128_hexdigest(content), content.nbytes)
+        return cls(blake3(content).hexdigest(_DIGEST_BYTES), content.nbytes)
 
     @property
     def keys(self) -> dict[str, slice]:
@@ -61,7 +61,11 @@ Part = Blob | memoryview
 
 class Blobs:
     def __init__(
-        self, device: Callable[[bytes], bytes], held: Iterable[Reference], keys: Iterable[str]
+        self,
+        device: Callable[[bytes], bytes],
+        held: Iterable[Reference],
+        keys: Iterable[str],
+        cache_bytes: int,
     ) -> None:
         """Of the chunks at `keys`, those that no blob in `held` needs were left by a step that failed."""
         self._device = device
@@ -71,7 +75,9 @@ class Blobs:
         self._unwritten_bytes = 0
         self._handles: WeakValueDictionary[Reference, Blob] = WeakValueDictionary()
         self._in_memory: WeakValueDictionary[Reference, Bytes] = WeakValueDictionary()
-        self._recent: dict[Reference, Bytes] = {}
+        self._cache: dict[Reference, Bytes] = {}
+        self._cached_bytes = 0
+        self._cache_limit_bytes = cache_bytes
 
     def handle(self, reference: Reference) -> Blob:
         return self._handles.setdefault(reference, Blob(self, reference))
@@ -81,20 +87,20 @@ class Blobs:
             if part.kept is None:
                 return part.reference
             part = part.kept.data
-        reference = Reference.of(part)
-        while reference in self._held:
-            if all(self._chunk(key).startswith(part[chunk]) for key, chunk in reference.keys.items()):
-                return reference
-            reference = reference._replace(digest=f"{reference.digest}+")
-        self._held.add(reference)
-        for key, chunk in reference.keys.items():
-            self._write(key, part[chunk])
+        if (reference := Reference.of(part)) not in self._held:
+            self._held.add(reference)
+            self._trim_cache()
+            content = bytes(part)
+            for key, chunk in reference.keys.items():
+                self._write(key, content[chunk])
+            # What has just arrived is usually read at once.
+            self._remember(reference, np.frombuffer(content, np.uint8))
         return reference
 
     def read(self, reference: Reference) -> Bytes:
         if (data := self._in_memory.get(reference)) is None:
             self._trim_cache()
-            data = self._in_memory[reference] = self._recent[reference] = self._fetch(reference)
+            self._remember(reference, data := self._fetch(reference))
         return data
 
     def erase(self, reference: Reference) -> None:
@@ -104,7 +110,7 @@ class Blobs:
         if handle := self._handles.pop(reference, None):
             handle.kept = self.read(reference)
         self._held.remove(reference)
-        self._recent.pop(reference, None)
+        self._forget(reference)
         self._writes |= dict.fromkeys(reference.keys)
 
     def take_writes(self) -> dict[str, bytes | None]:
@@ -113,31 +119,33 @@ class Blobs:
         writes, self._writes, self._unwritten_bytes = self._writes, {}, 0
         return writes
 
-    def _chunk(self, key: str) -> bytes:
-        return self._writes.get(key) or self._device(key.encode())
-
     def _fetch(self, reference: Reference) -> Bytes:
-        keys = reference.keys
-        if len(keys) == 1:
-            return np.frombuffer(self._chunk(*keys), np.uint8)
         data = np.empty(reference.size_bytes, np.uint8)
-        for key, chunk in keys.items():
-            data[chunk] = np.frombuffer(self._chunk(key), np.uint8)
+        for key, chunk in reference.keys.items():
+            data[chunk] = np.frombuffer(self._writes.get(key) or self._device(key.encode()), np.uint8)
         data.flags.writeable = False
         return data
 
-    def _write(self, key: str, chunk: memoryview) -> None:
+    def _write(self, key: str, chunk: bytes) -> None:
         """A little goes with the step's writes. More goes at once: no stored record refers to it yet."""
         if self._unwritten_bytes + len(chunk) <= _CHUNK_BYTES:
             self._unwritten_bytes += len(chunk)
-            self._writes[key] = bytes(chunk)
+            self._writes[key] = chunk
         else:
             self._writes.pop(key, None)
             self._device(b"\n".join((key.encode(), chunk)))
 
+    def _remember(self, reference: Reference, data: Bytes) -> None:
+        self._in_memory[reference] = self._cache[reference] = data
+        self._cached_bytes += reference.size_bytes
+
+    def _forget(self, reference: Reference) -> None:
+        if self._cache.pop(reference, None) is not None:
+            self._cached_bytes -= reference.size_bytes
+
     def _trim_cache(self) -> None:
-        while self._recent and sum(each.size_bytes for each in self._recent) > _CACHE_BYTES:
-            del self._recent[next(iter(self._recent))]
+        while self._cached_bytes > self._cache_limit_bytes:
+            self._forget(next(iter(self._cache)))
 
 
 def serve_blobs(

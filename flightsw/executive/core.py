@@ -22,6 +22,7 @@ from flightsw.plan import GROUND
 DeviceCall = Callable[[str, bytes], bytes]
 SAFE_MODE = "safe"
 """While the store has this key, a node boots with only the plugins that run in safe mode."""
+_GROUND_CACHE_BYTES = 256 << 20
 
 
 class Emitted(msgspec.Struct, array_like=True):
@@ -72,8 +73,14 @@ class Core:
             provision.pads,
             software.model_bytes,
         )
-        limit_bytes = inf if self.name == GROUND else settings.budgets.store_mib * 2**20
-        self.store = Store(records, limit_bytes, lambda request: device(STORE_DEVICE, request))
+
+        def to_host(request: bytes) -> bytes:
+            return device(STORE_DEVICE, request)
+
+        if self.name == GROUND:
+            self.store = Store(records, inf, to_host, _GROUND_CACHE_BYTES)
+        else:
+            self.store = Store(records, settings.budgets.store_mib * 2**20, to_host)
         self.device = device
         self.meter = meter
         self.now_ns = 0

@@ -14,7 +14,7 @@ from zlib import crc32
 import msgspec
 
 from flightsw.errors import StoreFull
-from flightsw.executive.blobs import BLOB, BLOB_BYTES, Blob, Blobs, Part, Reference, serve_blobs
+from flightsw.executive.blobs import BLOB, BLOB_BYTES, CACHE_BYTES, Blob, Blobs, Part, Reference, serve_blobs
 from flightsw.executive.values import decode_as, decode_value, encode_value
 
 T = TypeVar("T")
@@ -57,6 +57,7 @@ class Store(MutableMapping[str, bytes]):
         records: Mapping[str, bytes],
         limit_bytes: float = inf,
         device: Callable[[bytes], bytes] | None = None,
+        cache_bytes: int = CACHE_BYTES,
     ) -> None:
         """`device` reaches the host's blobs. Without one, those among the `records` can be read."""
         self.limit_bytes = limit_bytes
@@ -81,7 +82,8 @@ class Store(MutableMapping[str, bytes]):
                 self.corrupt.append(key)
         self._changed = dict.fromkeys(self.corrupt, True)
         chunks = {key: chunk for key, chunk in records.items() if key.startswith(BLOB)}
-        self._blobs = Blobs(device or partial(serve_blobs, chunks, chunks.update), self._uses, chunks)
+        device = device or partial(serve_blobs, chunks, chunks.update)
+        self._blobs = Blobs(device, self._uses, chunks, cache_bytes)
 
     def __getitem__(self, key: str) -> bytes:
         return bytes(self._content(key))

@@ -140,15 +140,15 @@ def test_what_was_stored_does_not_change_with_the_array_that_it_came_from():
     assert (host.state["model"].parameters == 1).all()
 
 
-def test_values_whose_digests_collide_are_kept_apart(monkeypatch):
-    monkeypatch.setattr("flightsw.executive.blobs.xxh3_128_hexdigest", lambda _: "same")
-    host, start = Host(), bytes(1 << 20)
-    values = {"a": start + b"a", "b": start + b"b", "c": start + b"c", "b again": start + b"b"}
-    host.store.update(values)
+def test_a_model_that_has_just_been_stored_is_not_read_back_and_no_more_is_kept_after_the_step():
+    host = Host()
+    host.state["model"] = large_model(1)
+    calls = host.calls
+    assert np.array_equal(host.state["model"].parameters, large_model(1).parameters)
+    assert host.calls == calls
     host.commit()
-    host.boot()
-    assert dict(host.store) == values
-    assert host.store.size_bytes == 3 * len(values["a"])
+    assert np.array_equal(host.state["model"].parameters, large_model(1).parameters)
+    assert host.calls > calls
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint16, bool, "datetime64[s]"])
