@@ -8,6 +8,7 @@ from flightsw_ground.cli.process import (
     BAD_INPUT,
     INTERRUPTED,
     MISSION_FAILED,
+    collect_less_garbage,
     fail,
     interrupt_on_signals,
     survive_closed_output,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
+    collect_less_garbage()
     interrupt_on_signals()
     survive_closed_output()
     try:

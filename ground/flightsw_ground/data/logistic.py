@@ -6,8 +6,11 @@ runs in coordinates that whiten the features, which leaves the minimum where it 
 features are never copied whole, and on a great many of them the search stops early.
 """
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +19,8 @@ from flightsw_ground.blas import one_blas_thread
 
 _FEWEST_EVALUATIONS, _MOST_EVALUATIONS = 30, 500
 _VALUES_READ = 1.5e9  # over all evaluations, within the bounds above
-_BLOCK_VALUES = 2**17  # A block stays in the processor's cache between its two uses.
+_BLOCK_VALUES = 2**20
+_THREADS = 4
 _WHITENING_VALUES = 2**22
 _WHITENED = 1024
 
@@ -28,34 +32,27 @@ def fit_logistic(features: Floats, labels: Ints, class_count: int) -> tuple[Floa
     count, width = features.shape
     # Two classes usually share one vector of weights. Splitting it between them would halve its penalty.
     penalty = np.append(np.full(width, 2.0 if class_count == 2 else 1.0), 0.0)
-    step = max(_BLOCK_VALUES // width, 64)
+    step = max(_BLOCK_VALUES // max(width, class_count), 64)
+    feature_blocks, label_blocks = (np.split(each, range(step, count, step)) for each in (features, labels))
     best, least = np.zeros((class_count, width + 1)), np.inf
 
     def objective(point: Floats, gradient: Floats) -> float:
         nonlocal best, least
         weights = whiten(point.reshape(best.shape))
-        slopes, biases = weights[:, :-1].astype(features.dtype), weights[:, -1:]
         pull = weights * penalty
         loss = np.vdot(weights, pull) / 2
-        for start in range(0, count, step):
-            block, classes = features[start : start + step], labels[start : start + step]
-            right = classes, np.arange(len(block))
-            scores = slopes @ block.T + biases
-            scores -= scores.max(0)
-            loss -= scores[right].sum()
-            totals = np.exp(scores, out=scores).sum(0)
-            loss += np.log(totals).sum()
-            scores /= totals
-            scores[right] -= 1
-            # A chance that float32 cannot hold at full precision would slow the product many times.
-            pull[:, :-1] += scores.round(15).astype(features.dtype, copy=False) @ block
-            pull[:, -1] += scores.sum(1)
+        of_block = partial(_loss_and_gradient, weights[:, :-1].astype(features.dtype), weights[:, -1:])
+        # Summed in order, so that the number of threads changes nothing.
+        for block_loss, of_slopes, of_biases in threads.map(of_block, feature_blocks, label_blocks):
+            loss += block_loss
+            pull[:, :-1] += of_slopes
+            pull[:, -1] += of_biases
         gradient[:] = whiten(pull).ravel() / count
         if loss < least:
             best, least = weights, loss
         return float(loss / count)
 
-    with one_blas_thread():
+    with one_blas_thread(), ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as threads:
         whiten = _whitening(features, 10 * penalty[0] / count)
         search = nlopt.opt(nlopt.LD_LBFGS, best.size)
         search.set_min_objective(objective)
@@ -66,6 +63,22 @@ def fit_logistic(features: Floats, labels: Ints, class_count: int) -> tuple[Floa
         with suppress(nlopt.RoundoffLimited, nlopt.runtime_error):
             search.optimize(best.ravel())
     return best[:, :-1].T, best[:, -1]
+
+
+def _loss_and_gradient(
+    slopes: Floats, biases: Floats, features: Floats, labels: Ints
+) -> tuple[float, Floats, Floats]:
+    """The summed cross-entropy of some rows, and its gradients for the slopes and for the biases."""
+    right = labels, np.arange(len(labels))
+    scores = slopes @ features.T + biases
+    scores -= scores.max(0)
+    loss = -scores[right].sum()
+    totals = np.exp(scores, out=scores).sum(0)
+    loss += np.log(totals).sum()
+    scores /= totals
+    scores[right] -= 1
+    # A chance that float32 cannot hold at full precision would slow the product many times.
+    return loss, scores.round(15).astype(features.dtype, copy=False) @ features, scores.sum(1)
 
 
 def _whitening(features: Floats, ridge: float) -> Callable[[Floats], Floats]:

@@ -28,7 +28,7 @@ def visible_files(path: Path) -> dict[str, Path]:
     return {
         f"{path.name}/{name}": file
         for child in sorted(path.iterdir())
-        if not child.name.startswith(".")
+        if not child.name.startswith((".", "__pycache__"))
         for name, file in visible_files(child).items()
     }
 
@@ -36,6 +36,6 @@ def visible_files(path: Path) -> dict[str, Path]:
 def files_digest(files: dict[str, Path]) -> str:
     whole = sha256()
     for name, path in files.items():
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             whole.update(name.encode(errors="surrogateescape") + b"\0" + file_digest(file, "sha256").digest())
     return whole.hexdigest()
