@@ -93,6 +93,20 @@ def test_satellites_that_are_never_asked_fail_participation(tmp_path):
     assert fly(tmp_path, settings | line["lift"]).summary["satellites_contributed"] == 4
 
 
+@pytest.mark.parametrize(
+    ("more", "lift"),
+    [({}, {"routing.max_hops": 6}), ({"routing.max_latency_s": 0.01}, {"routing.protocol": "contact-graph"})],
+)
+def test_satellites_beyond_a_clusters_reach_are_given_more_hops_if_that_would_do(tmp_path, more, lift):
+    """One satellite of a ring of twelve is over the station, so the furthest is six hops away."""
+    station = {"name": "Below", "lat_deg": 0, "lon_deg": 0, "geostationary": True, "antennas": 1}
+    settings = CHEAP | {"constellation.walker": "53:12/1/0", "stations": [station], "training.rounds": 1}
+    settings |= {"links.ground.bit_rate_bps": 1000, "duration_s": 1200}
+    line = lines(fly(tmp_path, settings | more))["participation"]
+    assert (line["fits"], line["lift"]) == (False, lift)
+    assert fly(tmp_path, settings | lift).summary["satellites_contributed"] == 12
+
+
 def test_a_mission_far_short_of_its_duration_says_so(tmp_path):
     settings = {"training.rounds": 36, "training.round_s": 10, "duration_s": 86_400}
     found = headline(fly(tmp_path, OVERHEAD | settings | {"constellation.walker": "53:1/1/0"}))
