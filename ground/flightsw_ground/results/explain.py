@@ -144,10 +144,13 @@ class _Explainer:
         updates, (start_s, end_s) = {each["update"] for each in trained}, account.spans_s[column]
         story = [each for each in self._incidents(name) if start_s <= each[0] <= end_s]
         story += [(each["time_s"], self._training(each)) for each in trained]
-        for journey in account.journeys():
-            is_own = journey.round_number == number and node in (journey.destination, journey.legs[0].node)
-            if is_own or not updates.isdisjoint(journey.updates):
-                story += self._hops(journey)
+
+        def is_own(journey: JourneyRecord) -> bool:
+            is_an_end = journey.round_number == number and node in (journey.destination, journey.legs[0].node)
+            return is_an_end or not updates.isdisjoint(journey.updates)
+
+        for journey in account.journeys(is_own):
+            story += self._hops(journey)
         yield from _in_order(story + self._contacts(node, start_s, end_s))
 
     def round(self, number: int) -> Iterator[str]:
@@ -200,7 +203,8 @@ class _Explainer:
             )
         whose = f"of {trained['node']}, for round {trained['round_number']}"
         yield f"Update {update} {whose}: {self._fate(trained)}."
-        journeys, author = account.journeys(), update_author(update)
+        author = update_author(update)
+        journeys = account.journeys(lambda each: each.destination == author or update in each.updates)
         begun_ms = 1000 * trained["time_s"] - trained["needed_ns"] / 1e6
         inbound = [each for each in journeys if each.destination == author and each.ending == DELIVERED]
         before = [each for each in inbound if each.end_ms <= begun_ms + 1]

@@ -1,7 +1,7 @@
 """Reads a run's account. A run that kept no losses has what its events and its contact plan show."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -75,13 +75,12 @@ class Account:
     @cached_property
     def losses(self) -> list[Loss]:
         if self.is_whole:
-            return msgspec.convert(list(self.run.log(LOSSES_LOG)), list[Loss])
+            return list(self.run.log(LOSSES_LOG, Loss))
         return list(self._losses_in_events())
 
-    def journeys(self) -> list[JourneyRecord]:
-        """Every sealed message, in the order in which they were sent."""
-        records = msgspec.convert(list(self.run.log(JOURNEYS_LOG)), list[JourneyRecord])
-        return sorted(records, key=lambda each: each.sent_ms)
+    def journeys(self, where: Callable[[JourneyRecord], bool] | None = None) -> list[JourneyRecord]:
+        """Every sealed message, or those that pass a test, in the order in which they were sent."""
+        return sorted(filter(where, self.run.log(JOURNEYS_LOG, JourneyRecord)), key=lambda each: each.sent_ms)
 
     @cached_property
     def rounds(self) -> list[int]:

@@ -153,12 +153,12 @@ class Run:
                 for time_ns, node, name, fields in rows
             ]
 
-    def log(self, name: str) -> Iterator[Any]:
-        """The records of a log in order, read a chunk at a time."""
+    def log(self, name: str, record_type: Any = Any) -> Iterator[Any]:
+        """The records of a log in order, read a chunk at a time, and as a type if one is given."""
         for (rowid,) in self._select("rowid", "logs", "WHERE name = ? ORDER BY rowid", name):
             with self.reading():
                 [(chunk,)] = self._select("chunk", "logs", "WHERE rowid = ?", rowid)
-                records = msgspec.msgpack.decode(zlib.decompress(chunk))
+                records = msgspec.msgpack.decode(zlib.decompress(chunk), type=list[record_type])
             yield from records
 
     def document(self, name: str) -> Any:
