@@ -133,7 +133,7 @@ class Mission(Software):
         packed_bytes += self.masking.overhead_bytes(self) if self.masking else 0
         self.model_bytes: int = 256 + (self.settings.payload.model_bytes or packed_bytes)
         """A generous size for a message that holds one model, for planning."""
-        self.piece_bytes: int = piece_bytes(self.model_bytes)
+        self.piece_bytes: int = piece_bytes(self.model_bytes, self.plan)
         """That of the pieces in which it crosses links, over several contacts if it must."""
 
     @property
