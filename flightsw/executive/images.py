@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from flightsw.declarations import Event
 from flightsw.errors import Refused
 from flightsw.executive.core import SAFE_MODE, Core
-from flightsw.executive.events import SafeMode
+from flightsw.executive.events import SafeMode, SafeModeLeft
 from flightsw.executive.store import Store
 
 VERSIONS = "image/versions"
@@ -133,8 +133,10 @@ class Images:
         core.store[_key(image.version)] = signed
         was_in_safe_mode = before.was_in_safe_mode or SAFE_MODE in core.store
         self._keep(Versions(image.version, before.good, image.version, was_in_safe_mode))
-        core.store.discard(SAFE_MODE)
         core.emit(ImageInstalled(image.version))
+        if SAFE_MODE in core.store:
+            del core.store[SAFE_MODE]
+            core.emit(SafeModeLeft())
         core.wants_reset = True
         return image
 

@@ -37,11 +37,16 @@ class _SatelliteSoftware:
     ever_installed: set[int] = field(default_factory=set)
     faults: dict[Culprit, _PastFault] = field(default_factory=dict)
 
+    def skipped(self, version: int) -> bool:
+        """Whether a later one got there first."""
+        return version not in self.ever_installed and max(self.ever_installed, default=0) > version
+
 
 class UploadHistory:
     def __init__(self, scheduled: Sequence[CheckedUpload]) -> None:
         self._unsent = list(scheduled)
         self._sent: dict[int, dict[str, Any]] = {}
+        self._addressees: dict[int, tuple[str, ...]] = {}
         self._labels: dict[int, list[str]] = {}
         self._software: defaultdict[str, _SatelliteSoftware] = defaultdict(_SatelliteSoftware)
 
@@ -52,6 +57,7 @@ class UploadHistory:
         self._unsent = [each for each in self._unsent if each is not upload]
         sent = {"version": version, "sent_s": now_ns / SECOND_NS, "bytes": size_bytes}
         self._sent[version] = _described(upload) | sent
+        self._addressees[version] = upload.satellites
         if upload.labels:
             self._labels[version] = list(upload.labels)
 
@@ -109,12 +115,13 @@ class UploadHistory:
 
     def rows(self) -> list[dict[str, Any]]:
         """The summary's `uploads`. The counts are of satellites."""
-        fleet = self._software.values()
+        fleet = list(self._software.values())
         sent = [
             row
             | {
                 "plugins": self._labels.get(version, []),
                 "installed": sum(version in each.ever_installed for each in fleet),
+                "overtaken": sum(self._software[name].skipped(version) for name in self._addressees[version]),
                 "rolled_back": sum(version in each.rolled_back for each in fleet),
                 "running": sum(each.installed == version for each in fleet),
                 "on_trial": sum(each.installed == version != each.good for each in fleet),

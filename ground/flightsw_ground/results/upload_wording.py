@@ -12,15 +12,18 @@ def upload_findings(run: Run) -> Iterator[tuple[Literal["warn", "good"], str, st
     """For the headline: each as a tone, a few words, and a sentence."""
     for fault in run.summary["faults"]:
         if fault.get("mended_on") == fault["nodes"]:
-            where = f"{fault['hook']} in {fault['plugin']} faulted on {some(fault['nodes'])}"
-            yield "warn", "It was mended in flight", f"{where}, and an upload mended that."
+            what, where = (
+                f"{fault['hook']} in {PurePath(fault['plugin']).name}",
+                counted(len(fault["nodes"]), "satellite"),
+            )
+            yield "warn", "It was mended in flight", f"An upload mended a fault of {what}, on {where}."
     uploads = run.summary.get("uploads", ())
     for row in uploads:
         file = PurePath(row["file"]).name
         if row["version"] is None:
             yield "warn", "An upload was not sent", f"The mission ended before {file} was due to go up."
             continue
-        is_whole = row["installed"] == row["satellites"] and not row["rolled_back"]
+        is_whole = row["installed"] + row["overtaken"] == row["satellites"] and not row["rolled_back"]
         answer = "An upload was rolled back" if row["rolled_back"] else "An upload did not arrive"
         yield (
             "good" if is_whole else "warn",
@@ -34,6 +37,8 @@ def _outcome(run: Run, row: dict[str, Any]) -> str:
         f"was sent at {mission_time(row['sent_s'])} and installed on {row['installed']:,} of "
         f"{counted(row['satellites'], 'satellite')}"
     ]
+    if row["overtaken"]:
+        parts.append(f"a later one got to {row['overtaken']:,} first")
     refusals = [each for each in run.events("upload_refused") if each["version"] == row["version"]]
     for reason in dict.fromkeys(each["reason"] for each in refusals):
         names = dict.fromkeys(each["node"] for each in refusals if each["reason"] == reason)

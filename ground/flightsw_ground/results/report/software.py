@@ -7,10 +7,12 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from flightsw_ground.results.archive.run import Run
-from flightsw_ground.results.report.charts import COLOURS, GREY, axes, satellite_axis, time_unit
+from flightsw_ground.results.report.charts import BLUE, GREY, axes, satellite_axis, time_unit
 from flightsw_ground.results.report.page import Block, Chart, PageTable
 from flightsw_ground.results.wording import clock, size
 
+_COLOURS = BLUE, "#009e73", "#8e6bd1"
+"""None of them means trouble, as the marks' do."""
 _ON_TRIAL_OPACITY = 0.45
 _MARKS = {
     "safe_mode": ("went into safe mode", "triangle-down", "#e0a100"),
@@ -73,7 +75,7 @@ def software(run: Run) -> Iterator[Block]:
 def _versions(run: Run, versions: list[int]) -> Chart:
     names, mission_s = run.document("nodes")[1:], max(run.summary["mission_s"], 1)
     (rows, height_px), (unit_s, title) = satellite_axis(names), time_unit(mission_s)
-    colours = {0: GREY} | dict(zip(versions, cycle(COLOURS)))
+    colours = {0: GREY} | dict(zip(versions, cycle(_COLOURS)))
     width_px = min(max(0.6 * (height_px - 130) / len(names), 1.5), 7)
     alike: defaultdict[tuple[int, bool], list[VersionSpan]] = defaultdict(list)
     for span in version_spans(run):
