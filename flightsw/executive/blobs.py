@@ -92,7 +92,7 @@ class Blobs:
             self._trim_cache()
             content = bytes(part)
             for key, chunk in reference.keys.items():
-                self._write(key, content[chunk])
+                self._write(key, content, chunk)
             # What has just arrived is usually read at once.
             self._remember(reference, np.frombuffer(content, np.uint8))
         return reference
@@ -126,14 +126,15 @@ class Blobs:
         data.flags.writeable = False
         return data
 
-    def _write(self, key: str, chunk: bytes) -> None:
+    def _write(self, key: str, content: bytes, chunk: slice) -> None:
         """A little goes with the step's writes. More goes at once: no stored record refers to it yet."""
-        if self._unwritten_bytes + len(chunk) <= _CHUNK_BYTES:
-            self._unwritten_bytes += len(chunk)
-            self._writes[key] = chunk
+        view = memoryview(content)[chunk]
+        if self._unwritten_bytes + len(view) <= _CHUNK_BYTES:
+            self._unwritten_bytes += len(view)
+            self._writes[key] = content[chunk]
         else:
             self._writes.pop(key, None)
-            self._device(b"\n".join((key.encode(), chunk)))
+            self._device(b"\n".join((key.encode(), view)))
 
     def _remember(self, reference: Reference, data: Bytes) -> None:
         self._in_memory[reference] = self._cache[reference] = data
@@ -146,6 +147,11 @@ class Blobs:
     def _trim_cache(self) -> None:
         while self._cached_bytes > self._cache_limit_bytes:
             self._forget(next(iter(self._cache)))
+
+
+def as_bytes(data: Bytes) -> bytes:
+    """A blob that was read, with no copy if it is still the bytes that were written."""
+    return data.base if isinstance(data.base, bytes) else data.tobytes()
 
 
 def serve_blobs(

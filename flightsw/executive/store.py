@@ -14,7 +14,17 @@ from zlib import crc32
 import msgspec
 
 from flightsw.errors import StoreFull
-from flightsw.executive.blobs import BLOB, BLOB_BYTES, CACHE_BYTES, Blob, Blobs, Part, Reference, serve_blobs
+from flightsw.executive.blobs import (
+    BLOB,
+    BLOB_BYTES,
+    CACHE_BYTES,
+    Blob,
+    Blobs,
+    Part,
+    Reference,
+    as_bytes,
+    serve_blobs,
+)
 from flightsw.executive.values import decode_as, decode_value, encode_value
 
 T = TypeVar("T")
@@ -86,7 +96,8 @@ class Store(MutableMapping[str, bytes]):
         self._blobs = Blobs(device, self._uses, chunks, cache_bytes)
 
     def __getitem__(self, key: str) -> bytes:
-        return bytes(self._content(key))
+        record = self._records[key]
+        return as_bytes(self._blobs.read(record.blobs[-1])) if record.value is None else record.value
 
     def put(self, key: str, value: bytes | memoryview, parts: Sequence[Part] = ()) -> None:
         """Store a value with the blobs that it refers to by position."""
@@ -130,7 +141,7 @@ class Store(MutableMapping[str, bytes]):
 
     def value(self, key: str) -> Any:
         """What was saved."""
-        return decode_value(self._content(key), self.parts(key))
+        return decode_value(self[key], self.parts(key))
 
     def load(self, key: str, value_type: type[T]) -> T | None:
         return msgspec.msgpack.decode(self[key], type=value_type) if key in self._records else None
@@ -178,10 +189,6 @@ class Store(MutableMapping[str, bytes]):
             for key, record in self._records.items()
             if key.startswith(prefix)
         )
-
-    def _content(self, key: str) -> bytes | memoryview:
-        record = self._records[key]
-        return self._blobs.read(record.blobs[-1]).data if record.value is None else record.value
 
     def _replace(self, key: str, record: _Record) -> None:
         """Every change passes through here, and is counted."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import msgspec
 import numpy as np
 
-from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, Reference
+from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, Reference, as_bytes
 
 T = TypeVar("T")
 _ATTACHMENT_EXTENSION = 1
@@ -65,7 +65,7 @@ def encode_extension(value: object, parts: list[Part] | None = None) -> object:
 
 def _decode_extension(parts: Sequence[Blob], code: int, data: memoryview) -> object:
     if code == _BYTES_EXTENSION:
-        return parts[0].read().tobytes()
+        return as_bytes(parts[0].read())
     if code == _ARRAY_EXTENSION:
         dtype, shape, content = msgspec.msgpack.decode(data)
         content = parts[content].read() if isinstance(content, int) else content
@@ -92,7 +92,7 @@ def fingerprint(value: object) -> object:
 _decode_whole = msgspec.msgpack.Decoder(ext_hook=partial(_decode_extension, ())).decode
 
 
-def decode_value(data: bytes | memoryview, parts: Sequence[Blob] = ()) -> Any:
+def decode_value(data: bytes, parts: Sequence[Blob] = ()) -> Any:
     if not parts:
         return _decode_whole(data)
     return msgspec.msgpack.decode(data, ext_hook=partial(_decode_extension, parts))
