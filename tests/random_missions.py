@@ -207,9 +207,7 @@ def check_invariants(folder, seed, large=False):
     assert_energy_balances(run)
     assert_nothing_ran_without_charge(run)
     assert_rounds_are_sane(run)
-    # A message that is refused for want of room is sent whole again, which this bound does not allow for.
-    if not (large and run.summary.get("overflows")):
-        assert max(shares_of_the_bounds_on_bytes(run)) <= 1
+    assert max(shares_of_the_bounds_on_bytes(run)) <= 1
     handled = Counter((event["sender"], event["tick"]) for event in run.events("handled"))
     assert set(handled.values()) <= {1}
     uses = log.read_text().splitlines()
