@@ -26,7 +26,8 @@ ROUTERS = {
 }
 # These modes merge by their papers' rules, and refuse the other aggregators.
 AGGREGATORS = dict.fromkeys(("fedsat", "fedsat-schedule", "fedasync"), ("fedavg",))
-AGGREGATORS |= dict.fromkeys(("fedbuff", "fedisl"), ("fedavg", "fedavgm", "fedadam"))
+WEIGHTED_MEANS = ("fedavg", "fedavgm", "fedadam")
+AGGREGATORS |= dict.fromkeys(("fedbuff", "fedisl"), WEIGHTED_MEANS)
 MODE_OPTIONS = {"fedbuff": {"training.buffer_size": 2}}
 CHOICES = {
     "cipher": ("aes-gcm", "fernet", "otp", "none"),
@@ -141,13 +142,27 @@ def random_sky(seed):
     return sky | ({"security.isl_keys": "preshared"} if rng.random() < 0.3 else {})
 
 
+def random_privacy(seed, settings):
+    """Noise in a quarter of the missions, and a secure sum in half of those whose mode can mask."""
+    rng, privacy = random.Random(f"privacy {seed}"), {}
+    if rng.random() < 0.25:
+        privacy["privacy.clip_norm"] = rng.choice([0.1, 1, 10])
+        privacy["privacy.noise_multiplier"] = rng.choice([0, 0.01, 1])
+    if settings["training.mode"] in ("flat", "simultaneous") and rng.random() < 0.5:
+        privacy["privacy.secure_sum"] = True
+        privacy["privacy.sum_min_satellites"] = rng.choice([2, 3, 3, 6])
+        privacy["privacy.sum_bits"] = rng.choice([32, 64])
+        privacy["training.aggregator"] = rng.choice(WEIGHTED_MEANS)
+    return privacy
+
+
 def random_settings(seed):
     rng = random.Random(seed)
     mode = list(ROUTERS)[seed % len(ROUTERS)]
     cipher = CHOICES["cipher"][seed // len(ROUTERS) % len(CHOICES["cipher"])]
     usable = [each for each in CHOICES["keys"] if (each, cipher) != ("ml-kem", "otp")]
     [keys] = rng.choices(usable, [RARE_KEYS.get(each, 1) for each in usable])
-    return cipher, {
+    settings = {
         "seed": seed,
         "duration_s": 3600,
         **random_satellites(seed, rng.choice(["53:10/1/0", "53:12/1/0", "70:20/2/1"])),
@@ -171,6 +186,7 @@ def random_settings(seed):
         "runtime.isolation": "inline",
         "faults": [random_fault(rng) for _ in range(rng.randrange(9))],
     }
+    return cipher, settings | random_privacy(seed, settings)
 
 
 def with_a_large_model(seed, cipher, settings):
@@ -207,6 +223,7 @@ def check_invariants(folder, seed, large=False):
     assert_energy_balances(run)
     assert_nothing_ran_without_charge(run)
     assert_rounds_are_sane(run)
+    assert_privacy_holds(run)
     assert max(shares_of_the_bounds_on_bytes(run)) <= 1
     handled = Counter((event["sender"], event["tick"]) for event in run.events("handled"))
     assert set(handled.values()) <= {1}
@@ -233,6 +250,19 @@ def assert_rounds_are_sane(run):
     elif not run.summary["failure"]:
         [landed] = run.events("model_landed")
         assert landed["node"] == "ground"
+
+
+def assert_privacy_holds(run):
+    summary, settings = run.summary, run.settings
+    assert (summary.get("epsilon") is not None) == (settings["privacy.noise_multiplier"] > 0)
+    if settings["privacy.noise_multiplier"]:
+        assert summary["epsilon_updates"] == max(row["updates_trained"] for row in run.satellites)
+    if settings["privacy.secure_sum"]:
+        sizes = [len(event["updates"]) for event in run.events("model_published") if event["updates"]]
+        assert sizes == [event["satellites"] for event in run.events("sum_opened")]
+        assert all(size >= settings["privacy.sum_min_satellites"] for size in sizes)
+        reasons = {event["reason"] for event in run.events("sum_not_opened")}
+        assert reasons <= {"too few to sum", "too few holders answered"}
 
 
 def shares_of_the_bounds_on_bytes(run):
