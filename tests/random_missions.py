@@ -189,6 +189,15 @@ def random_settings(seed):
     return cipher, settings | random_privacy(seed, settings)
 
 
+def random_uploads(seed, spy):
+    """The spy's own file again, so that nonces, queues and state must come whole through each change."""
+    rng = random.Random(f"uploads {seed}")
+    return [
+        {"plugin": str(spy), "at_s": 600 * rng.randrange(2) + 10 ** rng.uniform(-2, 2), "trial_s": 100}
+        for _ in range(rng.choice([0, 0, 0, 0, 1, 2]))
+    ]
+
+
 def with_a_large_model(seed, cipher, settings):
     """One that crosses in pieces: a real one, which is also a blob in the store, or a stand-in."""
     rng = random.Random(f"model {seed}")
@@ -216,6 +225,7 @@ def check_invariants(folder, seed, large=False):
         cipher, settings = with_a_large_model(seed, cipher, settings)
     (log := folder / "keys.log").touch()
     spy = write_plugin(folder, SPY.format(cipher=cipher, log=str(log)))
+    settings["uploads"] = random_uploads(seed, spy)
     run = fly(folder / "inline", settings, spy)
     assert run.summary["faults"] == []
     assert run.summary["stop_reason"] != "interrupted"
@@ -224,6 +234,7 @@ def check_invariants(folder, seed, large=False):
     assert_nothing_ran_without_charge(run)
     assert_rounds_are_sane(run)
     assert_privacy_holds(run)
+    assert_versions_only_rise(run)
     assert max(shares_of_the_bounds_on_bytes(run)) <= 1
     handled = Counter((event["sender"], event["tick"]) for event in run.events("handled"))
     assert set(handled.values()) <= {1}
@@ -237,6 +248,15 @@ def check_invariants(folder, seed, large=False):
         assert set(psutil.Process().children(recursive=True)) <= before
         assert (apart.events(), apart.rounds) == (run.events(), run.rounds)
         assert apart.summary["model_sha256"] == run.summary["model_sha256"]
+
+
+def assert_versions_only_rise(run):
+    newest = Counter()
+    for event in run.events("image_installed"):
+        assert event["version"] > newest[event["node"]]
+        newest[event["node"]] = event["version"]
+    assert {event["reason"] for event in run.events("upload_refused")} <= {"not the newest"}
+    assert not run.events("image_rolled_back")
 
 
 def assert_rounds_are_sane(run):
