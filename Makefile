@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+REQUIREMENTS := pyproject.toml flightsw/requirements.txt ground/requirements.txt
+RELEASE := e022cde
 KERNELS := $(foreach kernel,flightsw/payload flightsw/quantum/kernel,$(wildcard $(kernel)/*.[ch] $(kernel)/build.py))
 
 # Tests start hundreds of interpreters, which would each compile the whole source.
@@ -22,7 +24,7 @@ lint: .venv/test .venv/lint
 soak: .venv/test
 	$(BIN)/pytest -n auto --dist worksteal --timeout 0 tests/soak $(ARGS)
 
-bench: .venv/test .venv/bench .venv/flower/bin/flwr
+bench: .venv/test .venv/bench .venv/flower/bin/torchrun .venv/released/bin/flightsw
 	$(BIN)/pytest --timeout 0 tests/benchmarks $(ARGS)
 
 fuzz: .venv/test .venv/fuzz
@@ -38,14 +40,18 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # Flower pins libraries that flightsw needs newer, so it gets an environment of its own.
-.venv/flower/bin/flwr: | $(BIN)/pip
+.venv/flower/bin/torchrun: | $(BIN)/pip
 	$(PYTHON) -m venv .venv/flower
-	.venv/flower/bin/pip install --quiet "flwr[simulation]"
+	.venv/flower/bin/pip install --quiet "flwr[simulation]" torch==2.13.0
 
-.venv/base: pyproject.toml $(KERNELS) | $(BIN)/pip
+.venv/released/bin/flightsw: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/released
+	.venv/released/bin/pip install --quiet "git+file://$(CURDIR)@$$(git rev-parse $(RELEASE))"
+
+.venv/base: $(REQUIREMENTS) $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/%: pyproject.toml $(KERNELS) | $(BIN)/pip
+.venv/%: $(REQUIREMENTS) $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	@touch $@ .venv/base
