@@ -11,9 +11,10 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from urllib.parse import quote
 
 import msgspec
@@ -21,6 +22,9 @@ import msgspec
 from flightsw.executive.values import plain
 from flightsw_ground.results.report.wording import in_words
 from flightsw_ground.results.wording import number
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 Tone: TypeAlias = Literal["", "good", "warn", "bad"]
 _HERE = Path(__file__).parent
@@ -131,16 +135,10 @@ class PageSection:
 
 
 def write_page(path: Path, title: str, subtitle: str, sections: Iterable[PageSection]) -> None:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-    environment = Environment(
-        loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters |= {"kind": lambda block: type(block).__name__, "cell": _cell, "json": _json}
     filled = [(section.title, blocks) for section in sections if (blocks := list(section.blocks))]
     shared = f"../../{SHARED_CHART_SCRIPT}"
     is_shared = (path.parent / shared).is_file()
-    body = environment.get_template("page.html.jinja").render(
+    body = _template().render(
         title=title, subtitle=subtitle, sections=filled, shared_script=shared if is_shared else None
     )
     scripts = [*(_HERE / name for name in _SCRIPTS), *([] if is_shared else [_plotly_script()])]
@@ -148,6 +146,18 @@ def write_page(path: Path, title: str, subtitle: str, sections: Iterable[PageSec
         file.write(body.encode(errors="replace"))
         for script in scripts:
             file.writelines([b"<script>", script.read_bytes(), b"</script>\n"])
+
+
+@cache
+def _template() -> "Template":
+    """Compiling it takes as long as the rest of a small report."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"kind": lambda block: type(block).__name__, "cell": _cell, "json": _json}
+    return environment.get_template("page.html.jinja")
 
 
 def share_chart_script(folder: Path) -> None:
