@@ -30,6 +30,7 @@ _INCIDENTS = {
     "fault": "{hook} in {plugin} faulted ({cause}).",
     "fault_injected": "The scenario injected a fault: {kind}.",
     "safe_mode": "It went into safe mode.",
+    "safe_mode_left": "It left safe mode.",
     "image_installed": "It installed upload {version}, on trial.",
     "image_confirmed": "Upload {version} passed its trial.",
     "image_rolled_back": "It gave up upload {version} ({cause}), and went back to version {to_version}.",

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from flightsw import NEVER_NS, Event
 from flightsw.executive import events as executive
-from flightsw.executive.images import ImageInstalled
 from flightsw.learning.events import UpdateTrained
 from flightsw_ground.results.account.outcomes import FAULTED, NO_CHARGE, TOO_HOT
 from flightsw_ground.results.account.records import Delay
@@ -17,7 +16,7 @@ IMPAIRING = (
     executive.SatelliteLost,
     executive.LoadShed,
     executive.LoadRestored,
-    ImageInstalled,
+    executive.SafeModeLeft,
 )
 STOP_RADIOS = ("lost", "reset", "radios")
 SLOW_TRAINING = ("lost", "reset", "safe mode", "training", "processor")
@@ -62,7 +61,7 @@ class Impairments:
                 self._begin(node, event.load, now_ns)
             case executive.LoadRestored():
                 self._end(node, event.load, now_ns)
-            case UpdateTrained() | ImageInstalled():
+            case UpdateTrained() | executive.SafeModeLeft():
                 self._end(node, "safe mode", now_ns)
 
     def during(self, node: int, kinds: Container[str], start_ns: int, end_ns: int) -> Iterator[Impairment]:

@@ -27,6 +27,7 @@ from flightsw_ground.results.wording import duration, mission_time
 _TELLING_SHARE_OF_MISSION = 0.01
 _TELLING_SHARE_OF_ROUND = 0.1
 """A shorter lag than these is no reason why something was still on its way, or came too late to be used."""
+_GONE = {"safe mode": "went into safe mode", "lost": "was lost"}
 _OWN_FAULT = ("not finite", "zero weight", "too large for the codec", "undecodable", "hop limit", UNEXPLAINED)
 _OF_THE_SUM = ("too few to sum", "too few holders answered", "outside privacy.sum_range")
 """No lag of an update's own explains these either."""
@@ -65,13 +66,11 @@ class LossFinder:
         if self._out_of_time:
             losses += book.missed_passes if book.keeps_updates else self._of_falling_behind()
         for loss in losses:
-            # No resource would have got anything from a satellite that was gone.
-            lost = book.impairments.lasting(loss.satellite, "lost")
-            if lost and lost.start_ns <= loss.time_s * SECOND_NS and loss.update is None:
-                loss.delay, loss.text = (
-                    lost.delay,
-                    f"It was lost at {mission_time(lost.start_ns / SECOND_NS)}.",
-                )
+            # No resource would have got anything from a satellite that was gone, or in safe mode.
+            time_ns = round(loss.time_s * SECOND_NS) if loss.update is None else -1
+            for gone in book.impairments.during(loss.satellite, _GONE, time_ns, time_ns):
+                since = mission_time(gone.start_ns / SECOND_NS)
+                loss.delay, loss.text = gone.delay, f"It {_GONE[gone.kind]} at {since}."
         return sorted(losses, key=lambda loss: loss.time_s)
 
     def _of_updates(self) -> Iterator[Loss]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def unasked(book: Bookkeeper, rows: Sequence[dict[str, Any]], now_ns: int) -> It
         return int(numbers[bisect_left(ends_s, time_ns / SECOND_NS)])
 
     has_rows = [False, *(len(book.flight.dataset.shards[name].train) > 0 for name in book.names[1:])]
-    losses = list(_not_chosen(book, slow, frame_ns))
+    losses = [*_not_chosen(book, slow, frame_ns), *_chosen_in_safe_mode(book, now_ns)]
     trainers = {satellite for satellite, _ in book.trained}
     too_short = (slow["a"] == 0) & (slow["end_ns"] - slow["start_ns"] < 2 * frame_ns)
     for window, each_ns in zip(slow[too_short], frame_ns[too_short], strict=True):
@@ -62,6 +63,15 @@ def _not_chosen(book: Bookkeeper, slow: NDArray[Any], frame_ns: NDArray[Any]) ->
         for at in np.flatnonzero((open_ns > 0) & is_unfit & (chosen[slow["a"]] != chosen[slow["b"]])):
             left_out, sender = sorted((int(slow["a"][at]), int(slow["b"][at])), key=lambda node: chosen[node])
             yield _too_slow(sender, left_out, number, start_ns, frame_ns[at])
+
+
+def _chosen_in_safe_mode(book: Bookkeeper, now_ns: int) -> Iterator[Loss]:
+    """Its orders arrive, and no handler takes them."""
+    for number, _, deadline_ns, clusters in book.roles if book.impairments.by_node else ():
+        end_ns = min(deadline_ns, now_ns)
+        for node in chain.from_iterable(clusters):
+            for safe in book.impairments.during(node, ("safe mode",), end_ns, end_ns):
+                yield Loss(node, number, end_ns / SECOND_NS, safe.delay, "It was in safe mode.")
 
 
 def _too_slow(sender: int, satellite: int, round_number: int, time_ns: int, frame_ns: float) -> Loss:
