@@ -4,7 +4,9 @@ import os
 import statistics
 import subprocess
 import time
+import timeit
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import psutil
@@ -42,10 +44,26 @@ def wall_s(arguments, **options):
     return time.perf_counter() - started_s
 
 
+def once_s(call):
+    started_s = time.perf_counter()
+    call()
+    return time.perf_counter() - started_s
+
+
 def alternating(runs=3, **measures):
     """The median of what each function returns. They take turns, so a change in load falls on all alike."""
     turns = [{name: measure() for name, measure in measures.items()} for _ in range(runs)]
     return {name: statistics.median(turn[name] for turn in turns) for name in measures}
+
+
+def alternating_calls_ms(**calls):
+    """The same for the time of a short call, which is repeated for 0.2 s in each turn."""
+
+    def call_ms(call):
+        count, total_s = timeit.Timer(call).autorange()
+        return 1e3 * total_s / count
+
+    return alternating(**{name: partial(call_ms, call) for name, call in calls.items()})
 
 
 def wall_s_and_peak_pss_gib(arguments):

@@ -9,18 +9,17 @@ _LINES = pytest.StashKey[list]()
 
 @pytest.fixture
 def record(request):
-    """Record one figure, or two that were measured side by side.
+    """Record figures that were measured side by side.
 
-    `at_least` or `at_most` is the target: for the figure, or for the second figure divided by the first.
+    `at_least` or `at_most` is the target: for a lone figure, or for the second of two divided by the first.
     """
 
     def add(title, unit, *, at_least=-math.inf, at_most=math.inf, **figures):
         first, *others = figures.values()
         line = f"{title}: " + ", ".join(f"{name} {value:,.3f} {unit}" for name, value in figures.items())
         judged, outcome = first, ""
-        if others:
-            (second,) = others
-            judged = second / first
+        if len(others) == 1:
+            judged = others[0] / first
             line += f"; ratio {judged:,.2f}"
         for words, bound in (("at least", at_least), ("at most", at_most)):
             if math.isfinite(bound):

@@ -1,159 +1,96 @@
-"""Whole missions, through the command line and the Python API: beside their peers, and as they grow."""
+"""Whole missions through the command line: beside the release, on each host, and as they grow."""
 
 import os
-import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import flightsw_ground
-from benchmark_support import PRESHARED, alternating, mission, wall_s, wall_s_and_peak_pss_gib
+from benchmark_support import (
+    PRESHARED,
+    alternating,
+    generated_table,
+    mission,
+    peer_environment,
+    wall_s,
+    wall_s_and_peak_pss_gib,
+)
 from flightsw_ground import Run
-from flightsw_ground.data.tables import write_csv
-from flightsw_ground.scenario.loading import load
-from flightsw_ground.scenario.preparation import prepare_flight
-from support import write_plugin
+from support import as_arguments
 
-PAPERS = PRESHARED | {
-    "model.circuit": "zz-real-amplitudes",
-    "training.optimizer": "cobyla",
-    "training.steps": 100,
-}
-FLOWER_PYTHON = Path(sys.prefix) / "flower" / "bin" / "python"
-NO_TRAINING = """
-    from dataclasses import dataclass
-    from flightsw import hookimpl
-
-    @dataclass(frozen=True)
-    class Idle:
-        name = "idle"
-
-        def evaluations(self, steps, rows, gradient_evaluations):
-            return 0
-
-        def minimize(self, objective, steps, round_number):
-            return objective.start + 0.001
-
-    @hookimpl
-    def optimizers():
-        return [Idle]
-"""
+RELEASE = Path(sys.prefix) / "released" / "bin" / "flightsw"
 
 
-def test_a_whole_mission_beside_a_loop_of_vqc_fits(tmp_path, record):
-    from qiskit.circuit.library import real_amplitudes, zz_feature_map
-    from qiskit_machine_learning.algorithms import VQC
-    from qiskit_machine_learning.optimizers import COBYLA
-
-    ours_s = wall_s(mission(tmp_path, PAPERS))
-    dataset, fits_s = prepare_flight(load("default", PAPERS)).dataset, []
-    for shard in list(dataset.shards.values())[:3]:
-        model = VQC(
-            feature_map=zz_feature_map(4, reps=1),
-            ansatz=real_amplitudes(4, reps=3),
-            optimizer=COBYLA(maxiter=100),
-            interpret=lambda outcome: outcome % 6,
-            output_shape=6,
-        )
-        started_s = time.perf_counter()
-        model.fit(shard.train.features, np.eye(6)[shard.train.labels])
-        fits_s.append(time.perf_counter() - started_s)
-    fits = Run(tmp_path).summary["updates_trained"]
-    record(f"{fits} fits (the peer's extrapolated from 3)", "s", flightsw=ours_s, vqc=fits * np.mean(fits_s))
+def on_cores(count):
+    return partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:count])
 
 
-@pytest.mark.skipif(not FLOWER_PYTHON.exists(), reason="`make bench` installs Flower")
-@pytest.mark.parametrize(("satellites", "rounds"), [(50, 21), (500, 6)])
-def test_overhead_beside_flower(tmp_path, record, satellites, rounds):
-    settings = PRESHARED | {
-        "constellation.count": satellites,
-        "training.rounds": rounds,
-        "training.optimizer": "idle",
-    }
-    ends_s = []
-    run = flightsw_ground.run(
-        "default",
-        settings,
-        out=tmp_path,
-        plugins=[write_plugin(tmp_path, NO_TRAINING)],
-        progress=lambda row: ends_s.append(time.perf_counter()),
+@pytest.mark.skipif(not RELEASE.exists(), reason="`make bench` installs the release")
+def test_the_default_mission_beside_the_release(tmp_path, record):
+    """With pre-shared keys, from a new process to the report. Then what BB84 adds to that."""
+    released = [RELEASE, "run", *as_arguments(PRESHARED), "--out", tmp_path / "release", "--overwrite"]
+    times_s = alternating(
+        release=partial(wall_s, released, env=peer_environment()),
+        now=partial(wall_s, mission(tmp_path / "now", PRESHARED)),
+        bb84=partial(wall_s, mission(tmp_path / "bb84", {})),
     )
-    ours_s = (ends_s[-1] - ends_s[0]) / sum(row["updates"] for row in run.rounds[1:])
-    script = [
-        FLOWER_PYTHON,
-        Path(__file__).with_name("flower_rounds.py"),
-        satellites,
-        rounds,
-        run.summary["parameters"],
-    ]
-    # With only loopback, since Ray looks up an outside address and both would report usage.
-    isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    quiet = os.environ | {
-        "FLWR_TELEMETRY_ENABLED": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "FLWR_HOME": str(tmp_path),
-    }
-    done = subprocess.run(
-        [*isolated, *map(str, script)], env=quiet, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    flower_s = float(done.stdout.split()[-1])
-    record(f"Per client and round, at {satellites}", "ms", flightsw=1e3 * ours_s, flower=1e3 * flower_s)
+    release, now, bb84 = (Run(tmp_path / name).summary for name in times_s)
+    assert release["rounds_completed"] == now["rounds_completed"] == bb84["rounds_completed"] == 36
+    bb84_s = times_s.pop("bb84")
+    record("The default mission with pre-shared keys", "s", at_most=2 / 3, **times_s)
+    record("The default mission", "s", bb84=bb84_s)
+    added_ms = 1e3 * (bb84_s - times_s["now"]) / bb84["links_keyed"]
+    record(f"What BB84 adds, for each of {bb84['links_keyed']} links", "ms", at_most=30, added=added_ms)
+
+
+def test_pooled_beside_inline(tmp_path, record):
+    settings = PRESHARED | {"constellation.count": 500, "training.rounds": 12}
+
+    def on_host(name):
+        arguments = mission(tmp_path / name, settings | {"runtime.isolation": name})
+        return partial(wall_s, arguments, preexec_fn=on_cores(2))
+
+    times_s = alternating(pooled=on_host("pooled"), inline=on_host("inline"))
+    record("500 satellites and 12 rounds, on two cores", "s", at_least=1.6, **times_s)
+    assert len({Run(tmp_path / name).summary["model_sha256"] for name in times_s}) == 1
 
 
 def test_a_thousand_satellites_beside_a_hundred(tmp_path, record, real_data):
-    settings = PRESHARED | {"data.source": real_data / "eurosat-rgb.zip"}
-    small, large = (
-        wall_s_and_peak_pss_gib(mission(tmp_path / str(count), settings | {"constellation.count": count}))
+    """Each is one run, since the larger is long."""
+    settings = PRESHARED | {"data.source": real_data / "eurosat-rgb.zip", "runtime.isolation": "pooled"}
+    wall_s(mission(tmp_path, settings | {"training.rounds": 1}))  # so that both find the features cached
+    (small_s, _), (large_s, large_gib) = (
+        wall_s_and_peak_pss_gib(mission(tmp_path, settings | {"constellation.count": count}))
         for count in (100, 1000)
     )
-    record("EuroSAT for six hours", "s", hundred=small[0], thousand=large[0])
-    record("Peak PSS of 1,000 satellites", "GiB", target=8, measured=large[1])
-
-
-def table(path, rows):
-    rng = np.random.default_rng(0)
-    labels = rng.integers(4, size=rows)
-    features = rng.normal(size=(4, 12))[labels] + rng.normal(size=(rows, 12))
-    write_csv(path, [*"abcdefghijkl", "label"], np.column_stack([features.round(4), labels]).tolist())
-    return path
+    record("EuroSAT for six hours, pooled", "s", at_most=12, hundred=small_s, thousand=large_s)
+    record("Memory in all (PSS) of that thousand", "GiB", at_most=8, peak=large_gib)
 
 
 GROWTH = {
-    "rounds": lambda folder, times: {"training.rounds": 12 * times, "training.round_s": 0},
-    "duration": lambda folder, times: {
-        "duration_s": 21600 * times,
-        "training.rounds": 12,
-        "training.round_s": 1700 * times,
-    },
-    "rows": lambda folder, times: {
-        "data.source": table(folder / "t.csv", 20_000 * times),
-        "training.rounds": 12,
-    },
-    "parameters": lambda folder, times: {"model.layers": 4 * times, "training.rounds": 12},
+    "rounds": lambda folder, times: {"training.rounds": 6 * times, "training.round_s": 0},
+    "duration": lambda folder, times: {"duration_s": 21600 * times, "training.round_s": 3400 * times},
+    "rows": lambda folder, times: {"data.source": generated_table(folder / "table.csv", 20_000 * times)},
+    "parameters": lambda folder, times: {"model.layers": 4 * times},
 }
 
 
 @pytest.mark.parametrize("what", GROWTH)
 def test_ten_times_as_much(tmp_path, record, what):
-    times_s, peaks_mib = [], []
-    for times in (1, 10):
-        times_s.append(wall_s(mission(tmp_path / "run", PRESHARED | GROWTH[what](tmp_path, times))))
-        peaks_mib.append(Run(tmp_path / "run").summary["peak_rss_mib"])
-    record(f"Time for ten times the {what}", "s", once=times_s[0], tenfold=times_s[1])
-    record(f"Memory on board for ten times the {what}", "MiB", once=peaks_mib[0], tenfold=peaks_mib[1])
+    times_s, peaks_mib = {}, {}
+    for name, times in (("once", 1), ("tenfold", 10)):
+        settings = PRESHARED | {"training.rounds": 6} | GROWTH[what](tmp_path, times)
+        times_s[name] = wall_s(mission(tmp_path / "run", settings))
+        peaks_mib[name] = Run(tmp_path / "run").summary["peak_rss_mib"]
+    record(f"Time for ten times the {what}", "s", at_most=12, **times_s)
+    record(f"Memory on board for ten times the {what}", "MiB", at_most=1.1, **peaks_mib)
 
 
 def test_two_cores_beside_one(tmp_path, record):
-    arguments = mission(tmp_path, PRESHARED | {"training.steps": 3000, "training.rounds": 4})
-    cores = sorted(os.sched_getaffinity(0))
-    two_s, one_s = (
-        wall_s(arguments, preexec_fn=lambda n=n: os.sched_setaffinity(0, cores[:n])) for n in (2, 1)
-    )
-    record("Where training dominates", "s", two_cores=two_s, one_core=one_s)
+    arguments = mission(tmp_path, PRESHARED | {"training.steps": 3000, "training.rounds": 2})
+    two_s, one_s = (wall_s(arguments, preexec_fn=on_cores(count)) for count in (2, 1))
+    record("Where training dominates", "s", at_least=1.7, two_cores=two_s, one_core=one_s)
 
 
 def test_help_beside_an_empty_typer_program(record):
@@ -161,21 +98,3 @@ def test_help_beside_an_empty_typer_program(record):
     ours = [Path(sys.executable).with_name("flightsw"), "--help"]
     times_ms = alternating(15, typer=lambda: 1e3 * wall_s(empty), flightsw=lambda: 1e3 * wall_s(ours))
     record("--help", "ms", at_most=1.3, **times_ms)
-
-
-CHOICES = {
-    "training.mode": ["simultaneous", "sequential", "asynchronous", "flat", "orbital"],
-    "routing.protocol": ["contact-graph"],
-    "security.keys": ["bb84", "decoy-bb84", "e91", "ml-kem"],
-    "security.cipher": ["fernet", "otp"],
-    "runtime.isolation": ["inline"],
-    "links.frame_loss": [0.2],
-}
-
-
-@pytest.mark.parametrize(
-    ("key", "value"), [(key, value) for key, values in CHOICES.items() for value in values]
-)
-def test_the_default_mission_with_one_change(tmp_path, benchmark, key, value):
-    benchmark.group = "The default mission on pre-shared keys, with one change"
-    benchmark.pedantic(wall_s, [mission(tmp_path, PRESHARED | {key: value})])

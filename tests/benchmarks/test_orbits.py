@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+import time
 from datetime import timedelta
 
 import pytest
 from skyfield.api import EarthSatellite, load, wgs84
 
+from benchmark_support import alternating, alternating_calls_ms
 from flightsw_ground.scenario.loading import load as load_scenario
 from flightsw_ground.scenario.sky import plan_sky
 from flightsw_ground.world.orbits import DEFAULT_STATIONS, ConstellationSettings, LinkSettings
@@ -39,14 +41,14 @@ def skyfield_passes(path, timescale=load.timescale()):  # noqa: B008
     return [satellite.find_events(site, begin, end, 10) for satellite in satellites for site in sites]
 
 
-@pytest.mark.parametrize("find", [our_passes, skyfield_passes])
 @pytest.mark.parametrize("satellites", [5, 50, 500])
-def test_passes(benchmark, real_data, tmp_path, satellites, find):
+def test_passes(record, real_data, tmp_path, satellites):
     lines = (real_data / "starlink.tle").read_text().splitlines()
     path = tmp_path / "sample.tle"
     path.write_text("\n".join(line for first in range(satellites) for line in lines[42 * first :][:3]))
-    benchmark.group = f"passes of {satellites} satellites over ten stations in six hours"
-    assert benchmark.pedantic(find, (path,), rounds=max(2, 250 // satellites))
+    assert our_passes(path)
+    times_ms = alternating_calls_ms(flightsw=lambda: our_passes(path), skyfield=lambda: skyfield_passes(path))
+    record(f"Passes of {satellites} satellites over ten stations in six hours", "ms", at_least=10, **times_ms)
 
 
 PEAK_KIB = """
@@ -56,21 +58,23 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-@pytest.mark.benchmark(group="contact plan of Starlink, links between satellites included")
-@pytest.mark.parametrize("count", [720, "all"])
-def test_contact_plan(benchmark, real_data, count):
-    arguments = real_data / "starlink.tle", LinkSettings(), count
-    found = len(benchmark.pedantic(contacts, arguments, rounds=2))
-    overrides = {
-        "constellation.file": arguments[0],
-        "constellation.count": count,
-        "start": DEFAULT_START.isoformat(),
-    }
+def test_contact_plan(record, real_data):
+    """Of Starlink, links between satellites included."""
+    path = real_data / "starlink.tle"
+
+    def contact_us(count):
+        started_s = time.perf_counter()
+        found = len(contacts(path, LinkSettings(), count))
+        assert found > 10_000
+        return 1e6 * (time.perf_counter() - started_s) / found
+
+    times_us = alternating(tenth=lambda: contact_us(720), whole=lambda: contact_us("all"))
+    record("Planning one contact of Starlink", "µs", at_most=1.5, **times_us)
+    whole = {"constellation.file": path, "constellation.count": "all", "start": DEFAULT_START.isoformat()}
     # By way of a small process, since a child's peak starts at the size of its parent.
-    measure = [sys.executable, "-c", PEAK_KIB, *command("contacts", *as_arguments(overrides))]
+    measure = [sys.executable, "-c", PEAK_KIB, *command("contacts", *as_arguments(whole))]
     peak_kib = int(subprocess.run(measure, capture_output=True, check=True).stdout)
-    benchmark.extra_info.update(contacts=found, command_peak_rss_mib=peak_kib >> 10)
-    assert found > 10_000
+    record("`flightsw contacts` of all Starlink", "GiB", at_most=2, peak=peak_kib / 2**20)
 
 
 @pytest.mark.benchmark(group="the default mission's sky")

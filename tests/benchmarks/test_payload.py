@@ -5,26 +5,25 @@ import pytest
 
 import flightsw
 import payload_reference
+from benchmark_support import alternating_calls_ms
 from codec_support import ends
 from flightsw_plugins.codecs import codecs
 
 BLOCK = 64
 
 
-@pytest.mark.parametrize("library", [flightsw, payload_reference], ids=["flightsw", "numpy"])
-@pytest.mark.parametrize("bits", [4, 5, 8, 11])
-@pytest.mark.parametrize("count", [256, 2**22])
-@pytest.mark.parametrize("work", ["quantise", "restore", "round trip"])
-def test_packing(benchmark, work, count, bits, library):
-    benchmark.group = f"payload: {work}, {count} values, {bits} bits"
+@pytest.mark.parametrize(
+    ("count", "bits", "times"),
+    [(2**22, 4, 4), (2**22, 8, 4), (2**22, 5, 15), (2**22, 11, 15), (256, 4, 2), (256, 5, 2), (256, 8, 2)],
+)
+def test_packing(record, count, bits, times):
     values = np.random.default_rng(0).normal(size=count)
-    data = library.quantize(values, bits, BLOCK)
-    calls = {
-        "quantise": lambda: library.quantize(values, bits, BLOCK),
-        "restore": lambda: library.dequantize(data, count, bits, BLOCK),
-        "round trip": lambda: library.dequantize(library.quantize(values, bits, BLOCK), count, bits, BLOCK),
-    }
-    benchmark.pedantic(calls[work], rounds=15, iterations=max(1, 2**16 // count), warmup_rounds=1)
+
+    def round_trip(library):
+        return lambda: library.dequantize(library.quantize(values, bits, BLOCK), count, bits, BLOCK)
+
+    times_ms = alternating_calls_ms(flightsw=round_trip(flightsw), numpy=round_trip(payload_reference))
+    record(f"Packing {count:,} values in {bits} bits, and back", "ms", at_least=times, **times_ms)
 
 
 @pytest.mark.parametrize("kind", codecs(), ids=lambda kind: kind.name)

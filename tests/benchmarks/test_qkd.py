@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from qiskit_aer import AerSimulator
 
+from benchmark_support import alternating_calls_ms
 from flightsw.quantum import binary_entropy
 from flightsw_hil.quantum_circuits import bb84_circuit
 from flightsw_plugins.security.qkd.protocols import BASES_RAD, Bb84
@@ -15,16 +16,8 @@ from quantum_rig import Rig, noisy_keys, reconcile, with_loss
 BITS = 100_000
 
 
-@pytest.mark.benchmark(group="BB84: 100,000 bits")
-def test_final_key_from_the_whole_pipeline_at_both_ends(benchmark):
-    rig = benchmark(lambda: Rig(Bb84(exchange_bits=BITS), with_loss(25)).establish())
-    benchmark.extra_info["bits"] = 8 * len(rig.shared_key())
-    assert benchmark.extra_info["bits"] >= BITS
-
-
-@pytest.mark.benchmark(group="BB84: 100,000 bits")
-def test_merely_sifted_bits_from_batched_aer(benchmark):
-    """One job, with a circuit for each bit and pair of bases, and a shot for each pulse."""
+def test_final_key_beside_merely_sifted_bits_from_aer(record):
+    """Ours is the whole pipeline at both ends. Aer runs one job: a circuit for each bit and pair of bases."""
     cases = list(itertools.product((0, 1), BASES_RAD, BASES_RAD))
     circuits, simulator = [bb84_circuit(*case) for case in cases], AerSimulator()
 
@@ -33,8 +26,11 @@ def test_merely_sifted_bits_from_batched_aer(benchmark):
         kept = [result.data(index)["memory"] for index, (_, a, b) in enumerate(cases) if a == b]
         return np.array(kept).ravel() == "0x1"
 
-    benchmark.extra_info["bits"] = len(benchmark(sift))
-    assert benchmark.extra_info["bits"] == BITS
+    def make_key():
+        return Rig(Bb84(exchange_bits=BITS), with_loss(25)).establish().shared_key()
+
+    assert 8 * len(make_key()) >= len(sift()) == BITS
+    record(f"BB84, {BITS:,} bits", "ms", at_least=2, **alternating_calls_ms(flightsw=make_key, aer=sift))
 
 
 @pytest.mark.benchmark(group="BB84: one link's 512 bits")

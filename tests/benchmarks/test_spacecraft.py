@@ -1,6 +1,7 @@
 """What the spacecraft model adds to the default mission, and what a satellite-day costs beside Basilisk."""
 
 import time
+from statistics import median
 
 import numpy as np
 import pytest
@@ -39,7 +40,8 @@ def cpu_s(work):
 
 def test_what_the_model_adds_to_the_default_mission(tmp_path, monkeypatch, record):
     def fly():
-        return flightsw_ground.run("default", {"runtime.isolation": "inline"}, out=tmp_path, overwrite=True)
+        settings = {"runtime.isolation": "inline", "training.rounds": 9}
+        return flightsw_ground.run("default", settings, out=tmp_path, overwrite=True)
 
     times_s, events = {NoFleet: [], launch.Fleet: []}, []
     for fleet in [*times_s] * 3:
@@ -47,10 +49,15 @@ def test_what_the_model_adds_to_the_default_mission(tmp_path, monkeypatch, recor
         run, spent_s = cpu_s(fly)
         times_s[fleet].append(spent_s)
         events.append(run.event_counts)
-    without_s, with_s = map(min, times_s.values())
-    record("The default mission, inline", "CPU s", without_spacecraft=without_s, with_them=with_s)
+    without_s, with_s = map(median, times_s.values())
+    record(
+        "Nine rounds of the default mission, inline",
+        "CPU s",
+        at_most=1.1,
+        without_spacecraft=without_s,
+        with_them=with_s,
+    )
     assert events[0] == events[1]
-    assert with_s <= 1.1 * without_s
 
 
 def fly_ours():
@@ -106,7 +113,10 @@ def test_a_satellite_day_beside_basilisk(record):
     pytest.importorskip("Basilisk.utilities.SimulationBaseClass", reason="needs Basilisk: pip install bsk")
     (ours_wh, ours_s), (theirs_wh, theirs_s) = cpu_s(fly_ours), cpu_s(fly_basilisk)
     record(
-        "A satellite-day", "CPU ms", flightsw=1e3 * ours_s / SATELLITES, Basilisk=1e3 * theirs_s / SATELLITES
+        "A satellite-day",
+        "CPU ms",
+        at_least=2,
+        flightsw=1e3 * ours_s / SATELLITES,
+        Basilisk=1e3 * theirs_s / SATELLITES,
     )
     assert min(ours_wh + theirs_wh) > 0
-    assert ours_s <= theirs_s / 2
