@@ -156,7 +156,10 @@ class ContactPlan:
                 self._views = {name: each for name, each in self._views.items() if each.until_ns > at_ns}
                 self._forget_ns = at_ns + _VIEWS_KEPT_NS
             rows, next_start_ns = self._select(node, at_ns, at_ns)
-            contacts = self._as_contacts(node, rows)
+            # Those that were open and still are began first. The ground may have hundreds of them.
+            before = view.contacts.values() if view and view.since_ns <= at_ns else ()
+            contacts = [each for each in before if each.end_ns > at_ns]
+            contacts += self._as_contacts(node, rows[len(contacts) :])
             until_ns = min([next_start_ns, *(contact.end_ns for contact in contacts)])
             view = self._views[node] = _View(at_ns, until_ns, {each.peer: each for each in contacts})
         return view

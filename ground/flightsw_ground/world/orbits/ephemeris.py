@@ -86,6 +86,7 @@ class Ephemeris:
         self.times_s = sample_times_s(duration_s)
         self._samples = len(self.times_s)
         self._rows = states.reshape(-1, 6)
+        self._bytes = self._rows.data
 
     def sampled_km(self, bodies: Ints, samples: Ints | int) -> Floats:
         return self._rows.take(bodies * self._samples + samples, axis=0)[..., :3]
@@ -106,7 +107,7 @@ class Ephemeris:
         if not 0 <= sample <= self._samples - 2:
             raise ValueError(f"{time_s} s is outside the mission")
         offset = (body * self._samples + sample) * _STATE.size
-        x, y, z, dx, dy, dz, x1, y1, z1, dx1, dy1, dz1 = _TWO_STATES.unpack_from(self._rows.data, offset)
+        x, y, z, dx, dy, dz, x1, y1, z1, dx1, dy1, dz1 = _TWO_STATES.unpack_from(self._bytes, offset)
         p, v, p1, v1 = _hermite(steps - sample)
         return (
             p * x + v * dx + p1 * x1 + v1 * dx1,

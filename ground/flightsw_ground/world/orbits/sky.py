@@ -6,8 +6,8 @@ Node 0 is the ground, and every gateway is one of its antennas. Satellite i of `
 import math
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -43,7 +43,7 @@ _LIGHT_NS_KM = SECOND_NS / LIGHT_KM_S
 _RANGE_OVERSHOOT = 1.003  # a range can peak between samples
 
 
-class Path(NamedTuple):
+class Path(msgspec.Struct, frozen=True, gc=False):
     """The error rates are the link budget's alone, without `links.bit_error_rate`."""
 
     range_m: float

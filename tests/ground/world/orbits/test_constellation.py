@@ -110,7 +110,8 @@ def test_a_start_far_from_the_elements_is_refused_with_one_that_fits(flying, cat
 
 def test_docked_craft_with_one_orbit_have_a_link(sky_of, catalogue):
     sky = sky_of(file=catalogue(("A", 1), ("B", 2)), duration_s=600)
-    assert sky.path(np.flatnonzero(sky.windows["a"])[0], 0)[:2] == (1, 3)
+    path = sky.path(np.flatnonzero(sky.windows["a"])[0], 0)
+    assert (path.range_m, path.light_ns) == (1, 3)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path as FilePath
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -42,7 +43,9 @@ class PlannedSky(Sky):
 
     def path(self, window_index: int, time_ns: int) -> Path:
         if self.elements:
-            return super().path(window_index, time_ns)._replace(forward_ber=0.0, reverse_ber=0.0)
+            return msgspec.structs.replace(
+                super().path(window_index, time_ns), forward_ber=0.0, reverse_ber=0.0
+            )
         a, *_, light_ns, _ = self.windows.item(window_index)
         range_km, elevation_deg = (_CROSSLINK_KM, None) if a else (_GROUND_KM, _ELEVATION_DEG)
         return Path(1000 * range_km, light_ns, elevation_deg, 0.0, 0.0)
