@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from flightsw.learning.events import UpdateTrained
+from flightsw.learning.model import update_author
 
 UNEXPLAINED = "discarded by the mode"
 
@@ -12,6 +13,8 @@ class UpdateFates:
     def __init__(self) -> None:
         self.trained = 0
         self.aggregated = 0
+        self.contributors: set[int] = set()
+        """The satellites that have had one aggregated."""
         self.open: dict[int, UpdateTrained] = {}
         """Those that have not been aggregated."""
         self._dropped: dict[int, str] = {}
@@ -28,6 +31,7 @@ class UpdateFates:
         """Those that were not aggregated before. One copy getting through is enough."""
         fresh = [self.open.pop(update) for update in updates if update in self.open]
         self.aggregated += len(fresh)
+        self.contributors.update(update_author(each.update) for each in fresh)
         self._reasons.subtract(self.reason(each.update) for each in fresh)
         return fresh
 

@@ -19,6 +19,8 @@ class Usage:
         self.by_node: list[defaultdict[str, float]] = [defaultdict(int) for _ in range(nodes)]
         self.peak_store_bytes = [0] * nodes
         self.peak_resident_bytes = [0] * nodes
+        self.most_resident_bytes = 0
+        """Of any satellite."""
         self.cpu_ns: Counter[str] = Counter()
         self.airtimes_s = {each: [0.0] * nodes for each in DIRECTIONS}
         """By direction and satellite."""
@@ -54,6 +56,8 @@ class Usage:
 
     def add_peak(self, index: int, resident_bytes: int) -> None:
         self.peak_resident_bytes[index] = max(self.peak_resident_bytes[index], resident_bytes)
+        if index:
+            self.most_resident_bytes = max(self.most_resident_bytes, resident_bytes)
 
     def plugin_totals(self, taken: Container[str]) -> dict[str, float]:
         """Each under its own name, unless that is taken or two plugins count under it."""

@@ -108,9 +108,8 @@ class StallFinder:
             return "a condition of its own."
         wanted = counted(waiting.number, f"{waiting.type_name} message")
         if waiting.senders:
-            silent = [
-                at for at, name in enumerate(self._names) if at and at != node and name not in waiting.senders
-            ]
+            heard = {self._names[node], *waiting.senders}
+            silent = [at for at, name in enumerate(self._names) if at and name not in heard]
             silent.sort(key=lambda at: not self._is_gone(at))
             missing = f", and none from {some([self._names[at] for at in silent])}" if silent else ""
             return f"{wanted}. It has {len(waiting.senders)}{missing}."
