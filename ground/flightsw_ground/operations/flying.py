@@ -21,7 +21,7 @@ from flightsw_ground.results.failure import failure
 from flightsw_ground.results.folder import derive_files
 from flightsw_ground.results.launch_record import launch_arrays, launch_documents
 from flightsw_ground.results.observer import Observer
-from flightsw_ground.results.provenance import input_copies, provenance
+from flightsw_ground.results.provenance import input_copies, provenance, upload_copy
 from flightsw_ground.results.remedies import Remedies
 from flightsw_ground.results.resuming import prepare_again, rounds_to_repeat
 from flightsw_ground.results.summary import satellite_rows, summarise, with_plugins
@@ -35,10 +35,14 @@ Progress = Callable[[dict[str, Any]], None]
 
 
 class MissionFailed(Exception):
-    """No round completed, the protocol deadlocked, or a fault was not the scenario's. `run` is the record."""
+    """No round completed, the protocol deadlocked, or a fault was neither injected nor mended.
+
+    `run` is the record.
+    """
 
     def __init__(self, run: Run) -> None:
-        tracebacks = [fault["traceback"] for fault in run.summary["faults"]]
+        faults = run.summary["faults"]
+        tracebacks = [fault["traceback"] for fault in faults if fault.get("mended_on") != fault["nodes"]]
         super().__init__("\n".join([*tracebacks, run.summary["failure"]]))
         self.run = run
 
@@ -127,6 +131,7 @@ def _fly(
 
     observer = Observer(flight, archive, on_round)
     inputs = input_copies(flight.setup, flight.sky)
+    inputs += [upload_copy(number, each) for number, each in enumerate(flight.uploads, 1)]
     archive.begin(
         launch_arrays(flight),
         inputs,
