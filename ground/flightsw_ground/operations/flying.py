@@ -1,7 +1,7 @@
 """Flies one mission, from a scenario to a run folder."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
@@ -11,7 +11,7 @@ from flightsw import InputError, QpuError
 from flightsw_ground.blas import one_blas_thread
 from flightsw_ground.data import assess
 from flightsw_ground.operations.folders import choose_folder, is_own_folder, making_folder
-from flightsw_ground.operations.launch import Resources, launch
+from flightsw_ground.operations.launch import Resources, launch, start_server_early
 from flightsw_ground.operations.terminals import make_terminals
 from flightsw_ground.qpu.allowance import Allowance, allowance_of
 from flightsw_ground.qpu.service import Qpu
@@ -79,28 +79,30 @@ def run(
     chosen = choose_folder(
         None if out is None else Path(out), earlier, overwrite=overwrite, in_sweep=in_sweep
     )
-    if earlier:
-        flight = prepare_again(earlier, overrides or {}, plugins=plugins)
-    else:
-        flight = prepare_flight(load(scenario, overrides or {}, plugins=plugins))
-    with making_folder(chosen, scenario, earlier) as folder:
+    with ExitStack() as stack:
+        if earlier:
+            server, flight = None, prepare_again(earlier, overrides or {}, plugins=plugins)
+        else:
+            setup = load(scenario, overrides or {}, plugins=plugins)
+            server, flight = start_server_early(setup, stack), prepare_flight(setup)
+        folder = stack.enter_context(making_folder(chosen, scenario, earlier))
         # Opened afresh, since rounds may have been added before the folder was ours.
         replaces = (
             rounds_to_repeat(Run(folder), flight)
             if is_own_folder(earlier, folder) and not overwrite
             else None
         )
-        with Qpu(flight, folder, allowance) as qpu:
-            qpu.prepare()
-            if on_note:
-                for note in flight.notes:
-                    on_note(note)
-            with (
-                one_blas_thread(),
-                closing(Resources(flight)) as resources,
-                closing(ArchiveWriter(folder, overwrite=overwrite, replaces=replaces)) as archive,
-            ):
-                _fly(flight, resources, qpu, archive, started_s, progress)
+        qpu = stack.enter_context(Qpu(flight, folder, allowance))
+        qpu.prepare()
+        if on_note:
+            for note in flight.notes:
+                on_note(note)
+        with (
+            one_blas_thread(),
+            closing(Resources(flight, server)) as resources,
+            closing(ArchiveWriter(folder, overwrite=overwrite, replaces=replaces)) as archive,
+        ):
+            _fly(flight, resources, qpu, archive, started_s, progress)
     record = Run(folder, plugins=plugins, trust_code=True)
     if record.summary["failure"]:
         raise MissionFailed(record)
@@ -117,7 +119,7 @@ def _fly(
 ) -> None:
     scenario = flight.setup.scenario
     terminals = make_terminals(flight, resources, qpu.teleport)
-    origin = provenance(flight.setup, flight.sky)
+    origin = resources.figures | provenance(flight.setup, flight.sky)
 
     def summary(**more: Any) -> dict[str, Any]:
         wall_s = perf_counter() - started_s

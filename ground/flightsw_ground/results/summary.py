@@ -20,6 +20,7 @@ _RESERVED = (
     "confusion",
     "classical_accuracy",
     "bell_pairs",
+    "budgets_enforced_on",
     "uploads",
     FACTS,
     *qpu_facts.SENTENCES,
