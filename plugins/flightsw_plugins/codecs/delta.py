@@ -20,13 +20,12 @@ import numpy as np
 
 from flightsw import GROUND, CodecContext, Floats, Refused, option
 from flightsw.payload import indices_size, pack_indices, unpack_indices, unsendable
+from flightsw_plugins.codecs.handouts import STORED, Handouts, Tagged
 from flightsw_plugins.codecs.quantized import Header, Quantized
-from flightsw_plugins.codecs.recent import STORED, RecentModels
 
 TAG_BYTES = 2
 RESULT_BITS = 16
 LARGEST = 1e30  # Leaves room in what is stored for differences, rounding and feedback.
-UNANSWERED = "unanswered/"
 LEFT_OUT = "left out"
 
 
@@ -41,7 +40,6 @@ class DeltaKind(IntEnum):
     FROM_ZERO = 5
 
 
-# A hand-out is in one list at each end: `sent` and `unanswered`, then `acknowledged` and `answered`.
 # The peer relies on `sent` and `answered`, so they are deep enough for messages that wait or cross.
 DEPTH = 16
 # A larger model is too dear to keep so many of, or for a satellite to keep for each of its neighbours.
@@ -49,32 +47,8 @@ SMALL_SIZE = 8192
 LARGE_DEPTH = 2
 
 
-def _recent(context: CodecContext, name: str) -> RecentModels:
-    return RecentModels(
-        context, f"{name}/{context.peer}", DEPTH if context.size <= SMALL_SIZE else LARGE_DEPTH
-    )
-
-
-def _sent(context: CodecContext) -> RecentModels:
-    """The values as they were meant."""
-    return _recent(context, "sent")
-
-
-def _as_decoded(context: CodecContext) -> RecentModels:
-    """The same hand-outs, as the peer decodes them."""
-    return _recent(context, "decoded")
-
-
-def _unanswered(context: CodecContext) -> RecentModels:
-    return RecentModels(context, UNANSWERED + context.peer, depth=1)
-
-
-def _answered(context: CodecContext) -> RecentModels:
-    return _recent(context, "answered")
-
-
-def _acknowledged(context: CodecContext) -> RecentModels:
-    return RecentModels(context, f"acknowledged/{context.peer}", depth=1)
+def _depth(context: CodecContext) -> int:
+    return DEPTH if context.size <= SMALL_SIZE else LARGE_DEPTH
 
 
 @dataclass(frozen=True)
@@ -104,12 +78,15 @@ class Delta(Quantized):
             if context.peer == GROUND:
                 return self._pass_on(values, RESULT_BITS, context)
             return self._hand_out(values, context)
-        unanswered = _unanswered(context)
-        if not context.trained or (tag := unanswered.newest()) is None:
+        if not context.trained or not (kept := Handouts(context, context.peer)).unanswered:
             return self._pass_on(values, self.chain_bits, context)
-        handout = unanswered.take(tag)
+        [tag] = kept.unanswered
+        handout = kept.read(kept.unanswered, tag)
         if context.size <= SMALL_SIZE or context.peer == GROUND:
-            _answered(context).put(tag, handout)
+            kept.move(tag, kept.unanswered, kept.answered, _depth(context))
+        else:
+            kept.discard(kept.unanswered, tag)
+        kept.save()
         if _is_difference(values, handout, context):
             return self._reply(DeltaKind.DIFFERENCE_REPLY, values.copy(), tag, context)
         return self._reply(DeltaKind.REPLY, values - handout, tag, context)
@@ -117,32 +94,37 @@ class Delta(Quantized):
     def decode(self, data: bytes, context: CodecContext) -> Floats:
         """Memory changes only once the message is known to be good."""
         header, body = Header.split(data, kinds=len(DeltaKind))
+        if header.kind in (DeltaKind.FROM_ZERO, DeltaKind.PASSED_ON):
+            values = self._dequantize(body, context.size, header, context)
+            return _storable(values if header.kind == DeltaKind.FROM_ZERO else context.initial + values)
+        kept = Handouts(context, context.peer)
         if header.kind in (DeltaKind.REPLY, DeltaKind.DIFFERENCE_REPLY):
-            sent = _sent(context)
-            tag, body = _reference(body, sent)
+            tag, body = _reference(body, kept.sent)
             change = self._change(body, header, context)
-            values = _storable(sent[tag] + change if header.kind == DeltaKind.REPLY else change)
-            sent.discard(tag)
-            if tag in (decoded := _as_decoded(context)):
-                _acknowledged(context).put(tag, decoded.take(tag))
-            return values
-        if header.kind == DeltaKind.FROM_ZERO:
-            return _storable(self._dequantize(body, context.size, header, context))
-        if header.kind == DeltaKind.NEXT_HANDOUT:
-            answered = _answered(context)
-            tag, body = _reference(body, answered)
-            values = _storable(answered[tag] + self._dequantize(body, context.size, header, context))
-            answered.discard(tag)
+            values = _storable(
+                kept.read(kept.sent, tag) + change if header.kind == DeltaKind.REPLY else change
+            )
+            kept.discard(kept.sent, tag)
+            if tag in kept.decoded:
+                kept.move(tag, kept.decoded, kept.acknowledged, depth=1)
+        elif header.kind == DeltaKind.NEXT_HANDOUT:
+            tag, body = _reference(body, kept.answered)
+            change = self._dequantize(body, context.size, header, context)
+            values = _storable(kept.read(kept.answered, tag) + change)
+            kept.discard(kept.answered, tag)
+            kept.put(kept.unanswered, header.tag, values, depth=1)
         else:
             values = _storable(context.initial + self._dequantize(body, context.size, header, context))
-        if header.kind != DeltaKind.PASSED_ON:
-            _unanswered(context).put(header.tag, values)
+            kept.put(kept.unanswered, header.tag, values, depth=1)
+        kept.save()
         return values
 
     def _pass_on(self, values: Floats, bits: int, context: CodecContext) -> bytes:
         # The training has gone elsewhere, so no later model is a small step from a hand-out now in hand.
-        for key in [key for key in context.state if context.trained and key.startswith(UNANSWERED)]:
-            del context.state[key]
+        for kept in Handouts.of_every_peer(context) if context.trained else ():
+            for tag in list(kept.unanswered):
+                kept.discard(kept.unanswered, tag)
+                kept.save()
         from_zero = _is_difference(values, context.initial, context)
         kind = DeltaKind.FROM_ZERO if from_zero else DeltaKind.PASSED_ON
         header = self._header(kind, bits, context.size, 0, context)
@@ -152,23 +134,25 @@ class Delta(Quantized):
 
     def _hand_out(self, values: Floats, context: CodecContext) -> bytes:
         kind, bits, reference, named = DeltaKind.FIRST_HANDOUT, self.bits, context.initial, b""
-        acknowledged = _acknowledged(context)
-        if (tag := acknowledged.newest()) is not None:
-            held = acknowledged.take(tag)
+        kept = Handouts(context, context.peer)
+        if kept.acknowledged:
+            [tag] = kept.acknowledged
+            held = kept.read(kept.acknowledged, tag)
+            kept.discard(kept.acknowledged, tag)
             near, far = np.abs(values - held).sum(), np.abs(values - reference).sum()
             if near < far:
                 # A smaller change needs fewer levels for the same step.
                 bits = max(1, ceil(log2((2**bits - 1) * near / far + 1)))
                 kind, reference, named = DeltaKind.NEXT_HANDOUT, held, tag.to_bytes(TAG_BYTES, "little")
-        sent = _sent(context)
         header = self._header(kind, bits, context.size, len(named), context)
-        while header.tag in sent:
+        while header.tag in kept.sent:
             header = header._replace(tag=header.tag % 0xFFFF + 1)
         body = self._quantize(values - reference, header, context)
-        sent.put(header.tag, values)
+        kept.put(kept.sent, header.tag, values, _depth(context))
         if context.size <= SMALL_SIZE or context.node.name == GROUND:
             decoded = reference + self._dequantize(body, context.size, header, context)
-            _as_decoded(context).put(header.tag, decoded)
+            kept.put(kept.decoded, header.tag, decoded, _depth(context))
+        kept.save()
         return header.pack() + named + body
 
     def _reply(self, kind: DeltaKind, change: Floats, tag: int, context: CodecContext) -> bytes:
@@ -207,7 +191,7 @@ def _is_difference(values: Floats, reference: Floats, context: CodecContext) -> 
     return context.content != "model" or bool(np.abs(values).sum() < np.abs(values - reference).sum() / 2)
 
 
-def _reference(body: bytes, held: RecentModels) -> tuple[int, bytes]:
+def _reference(body: bytes, held: Tagged) -> tuple[int, bytes]:
     tag = int.from_bytes(body[:TAG_BYTES], "little")
     if tag not in held:
         raise Refused("the model is a delta against one that is no longer held")

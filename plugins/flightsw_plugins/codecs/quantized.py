@@ -77,19 +77,17 @@ class Quantized(Codec):
         return Header(kind, bits, int(context.rng.integers(1, 1 << 16)))
 
     def _quantize(self, values: Floats, header: Header, context: CodecContext) -> bytes:
-        parts = _parts(len(values), header.bits, context)
-        return b"".join(
-            quantize(values[part], bits, self.block, self._dither(header)) for part, bits in parts
-        )
+        parts, dither = _parts(len(values), header.bits, context), self._dither(header)
+        return b"".join([quantize(values[part], bits, self.block, dither) for part, bits in parts])
 
     def _dequantize(self, body: bytes, count: int, header: Header, context: CodecContext) -> Floats:
-        if self._size(count, header.bits, context) != len(body):
-            raise Refused("the model has the wrong length")
         values, at = np.empty(count, context.initial.dtype), 0
         for part, bits in _parts(count, header.bits, context):
             size = part.stop - part.start
             data = body[at : (at := at + quantized_size(size, bits, self.block))]
             values[part] = dequantize(data, size, bits, self.block, self._dither(header))
+        if at != len(body):
+            raise Refused("the model has the wrong length")
         return values
 
     def _size(self, count: int, bits: int, context: CodecContext) -> int:
