@@ -13,11 +13,11 @@ import msgspec
 from flightsw.errors import Refused
 from flightsw.link import events
 from flightsw.link.context import Context
-from flightsw.link.frames import decode_runs, encode_run
+from flightsw.link.frames import decode_runs
 from flightsw.link.health import Health, Pause
 from flightsw.link.message import Delivery, PackedMessage
-from flightsw.link.packets import Apid, decode_packet, packet_header
-from flightsw.link.pieces import BULK_NS, BULK_SHARES, padded, unpadded
+from flightsw.link.packets import Apid, decode_packet
+from flightsw.link.pieces import padded, unpadded
 from flightsw.link.pools import KeyPool
 from flightsw.link.replay import ReplayWindow
 from flightsw.link.sealing import TAG_BYTES, Lease, Sealer, UnknownKey
@@ -25,33 +25,21 @@ from flightsw.link.segments import Segments
 from flightsw.link.transfer import (
     REPORT_BYTES,
     SEGMENT_OVERHEAD_BYTES,
-    WINDOW_SEGMENTS,
     Receiver,
     Report,
     Sender,
     Transfer,
     TransferStatus,
 )
+from flightsw.link.transmitter import Transmitter
 from flightsw.plan import Contact, airtime_ns
 from flightsw.units import NEVER_NS, SECOND_NS
 
-_BURST_NS = SECOND_NS // 10
-_MOST_BURST_BYTES = 2 << 20
-_LOSSY_SHARES = 100
-_LEAST_PIECES = 3
-_MOST_PIECES = 64
-_MOST_SEALED_BYTES = 6 << 20  # A receiver keeps a little more than this of unfinished transfers.
 _REFUSALS_KEPT = 64
 _MOST_ANSWER_COPIES = 6
 _APIDS = {Delivery.SEALED: Apid.SEALED, Delivery.SERVICE: Apid.SERVICE, Delivery.LINK: Apid.DISCUSSION}
 _OVERFLOWS = {TransferStatus.QUEUE_FULL: "queue full", TransferStatus.STORE_FULL: "store full"}
 _STATUSES = {reason: status for status, reason in _OVERFLOWS.items()}
-_BYTE_METRICS = {
-    Apid.ACKNOWLEDGEMENT: events.ACKNOWLEDGEMENT_BYTES,
-    Apid.DISCUSSION: events.DISCUSSION_BYTES,
-    Apid.SERVICE: events.SERVICE_BYTES,
-    Apid.SEALED: events.SEALED_BYTES,
-}
 _encode = msgspec.msgpack.Encoder().encode
 _ACKNOWLEDGEMENT = msgspec.msgpack.Decoder(tuple[int, list[Report]])
 
@@ -117,10 +105,9 @@ class Link:
         """A repeat shows that an answer was lost. Answers are small, so it is cheaper to repeat those."""
         self._refused: dict[int, PackedMessage] = {}
         """What there was no room for, by transfer, so that a poll can be told whether there is now."""
-        self._busy_until_ns = 0
+        self._transmitter = Transmitter(node)
+        self._burst_end_ns = 0
         self._lacks_key = self._is_closing = False
-        self._frame_count = 0
-        self._packet_counts = dict.fromkeys(Apid, 0)
 
     @property
     def idle(self) -> bool:
@@ -148,7 +135,9 @@ class Link:
         most_pieces = 0
         for outgoing in self.waiting:
             if outgoing.message.piece:
-                most_pieces = most_pieces or self._most_pieces(contact, outgoing.message.size_bytes)
+                most_pieces = most_pieces or self._transmitter.most_pieces(
+                    contact, outgoing.message.size_bytes
+                )
                 if pieces >= most_pieces:
                     left.append(outgoing)
                     continue
@@ -171,15 +160,6 @@ class Link:
         self.pool.wanted_bytes = 2 * self.sealer.shortfall_bytes(sizes) if sizes else 0
         self._lacks_key = bool(sizes)
         return self._lacks_key
-
-    def _most_pieces(self, contact: Contact, piece_bytes: int) -> int:
-        """Enough in transfer at once to keep the radio busy while answers are on their way."""
-        send_bps = contact.send_bps
-        # Where frames are lost, it takes a round trip to mend each window.
-        round_trips = -(-piece_bytes // (WINDOW_SEGMENTS * (self._frame_bytes - SEGMENT_OVERHEAD_BYTES)))
-        delay_ns = contact.light_ns * round_trips + self._longest_burst_ns(send_bps)
-        wanted = 2 + 2 * delay_ns // airtime_ns(piece_bytes, send_bps)
-        return max(min(wanted, _MOST_PIECES, _MOST_SEALED_BYTES // piece_bytes), _LEAST_PIECES)
 
     def hear(self, burst: bytes, overflow: Callable[[PackedMessage], str | None]) -> Iterator[PackedMessage]:
         """The new messages that a burst completes, but for those that would `overflow`.
@@ -300,53 +280,44 @@ class Link:
 
     def speak(self, contact: Contact) -> tuple[list[bytes], int]:
         """The runs of frames to send now, acknowledgements first; and when there will be more to send."""
-        now_ns, health = self._node.now_ns, self.health
-        radio_is_free, self._is_closing = self._busy_until_ns <= now_ns, False
-        frames = self._acknowledge() if self._reports else []
-        self._occupy(frames, contact)
-        if radio_is_free and self._next_burst_ns() <= now_ns:
+        frames, self._is_closing = self._acknowledge(contact) if self._reports else [], False
+        if (next_ns := self._next_burst_ns()) <= self._node.now_ns:
             if not (segments := self._burst(contact)):
                 # The contact is closing, and the next one wakes custody anyway.
                 self._is_closing = True
                 return frames, NEVER_NS
             frames += segments
-        return frames, min(max(self._next_burst_ns(), self._busy_until_ns), health.give_up_ns)
+            next_ns = self._next_burst_ns()
+        return frames, min(next_ns, self.health.give_up_ns)
 
     def _next_burst_ns(self) -> int:
+        """A burst may queue behind acknowledgements, but not behind another burst."""
         if self.health.give_up_ns != NEVER_NS:
             return NEVER_NS
-        return max(self._sender.next_ns, self.health.silent.until_ns)
+        return max(self._sender.next_ns, self.health.silent.until_ns, self._burst_end_ns)
 
     def _burst(self, contact: Contact) -> list[bytes]:
-        """A burst is short, because our acknowledgements of the peer's must wait behind it."""
-        sender, health, send_bps = self._sender, self.health, contact.send_bps
-        left_ns = contact.end_ns - contact.light_ns - self._busy_until_ns - 1
-        usable_ns = min(left_ns, self._longest_burst_ns(send_bps, is_lossy=sender.is_lossy))
-        room_bytes = min(int(usable_ns * send_bps) // (8 * SECOND_NS), _MOST_BURST_BYTES)
-        burst = sender.next_burst(self._node.now_ns, room_bytes, send_bps, polls_only=health.is_doubtful)
+        sender, health, transmitter = self._sender, self.health, self._transmitter
+        room_bytes = transmitter.room_bytes(contact, is_lossy=sender.is_lossy)
+        burst = sender.next_burst(
+            self._node.now_ns, room_bytes, contact.send_bps, polls_only=health.is_doubtful
+        )
         if not burst:
             return []
-        frames = [self._frames(apid, run.header(), run.data, run.count) for apid, run in burst]
-        self._occupy(frames, contact)
+        frames = [transmitter.frames(apid, run.header(), run.data, run.count) for apid, run in burst]
+        transmitter.occupy(frames, contact)
+        self._burst_end_ns = end_ns = transmitter.busy_until_ns
         reports = len({run.number for _, run in burst})
         answer_bytes = SEGMENT_OVERHEAD_BYTES + TAG_BYTES + reports * REPORT_BYTES
-        expected_ns = (
-            self._busy_until_ns + 2 * contact.light_ns + airtime_ns(answer_bytes, contact.receive_bps)
-        )
-        peer_burst_ns = self._longest_burst_ns(contact.receive_bps)
+        expected_ns = end_ns + 2 * contact.light_ns + airtime_ns(answer_bytes, contact.receive_bps)
+        peer_burst_ns = transmitter.longest_burst_ns(contact.receive_bps)
         overdue_ns = health.note_burst(
             burst[0][1].burst, max(sender.probes, 1), expected_ns, 3 * peer_burst_ns
         )
-        sender.note_sent(burst, self._busy_until_ns, overdue_ns)
+        sender.note_sent(burst, end_ns, overdue_ns)
         return frames
 
-    def _longest_burst_ns(self, rate_bps: float, *, is_lossy: bool = False) -> int:
-        """Where models take long to cross, fewer bursts are cheaper; but a lost frame waits out two."""
-        shares = _LOSSY_SHARES if is_lossy else BULK_SHARES
-        bulk_ns = min(airtime_ns(self._node.links.bulk_bytes, rate_bps) // shares, BULK_NS)
-        return max(_BURST_NS, bulk_ns, airtime_ns(self._frame_bytes, rate_bps))
-
-    def _acknowledge(self) -> list[bytes]:
+    def _acknowledge(self, contact: Contact) -> list[bytes]:
         room_bytes = self._frame_bytes - SEGMENT_OVERHEAD_BYTES - TAG_BYTES
         batches: list[list[Report]] = []
         left_bytes = 0
@@ -361,22 +332,9 @@ class Link:
         apid, frames = Apid.ACKNOWLEDGEMENT, []
         for batch in batches:
             answer = self.sealer.authenticate(apid, 0, _encode((self._heard_burst, batch)))
-            frames += [self._frames(apid, b"", answer, 1) for _ in range(self._answer_copies)]
+            frames += [self._transmitter.frames(apid, b"", answer, 1) for _ in range(self._answer_copies)]
+        self._transmitter.occupy(frames, contact)
         return frames
-
-    def _occupy(self, frames: list[bytes], contact: Contact) -> None:
-        if not frames:
-            return
-        start_ns = max(self._busy_until_ns, self._node.now_ns)
-        self._busy_until_ns = start_ns + airtime_ns(sum(map(len, frames)), contact.send_bps)
-
-    def _frames(self, apid: Apid, segment_header: bytes, data: bytes | memoryview, count: int) -> bytes:
-        header = packet_header(apid, self._packet_counts[apid], len(segment_header) + len(data) // count)
-        run = encode_run(self._node.index, self._frame_count, header + segment_header, data, count)
-        self._packet_counts[apid] += count
-        self._frame_count += count
-        self._node.count(_BYTE_METRICS[apid], len(run))
-        return run
 
     def _save(self) -> None:
         self._node.store[self._key] = _encode(self._counters)

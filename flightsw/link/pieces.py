@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 import msgspec
+import numpy as np
 
 from flightsw.link.message import PackedMessage, Piece
 from flightsw.plan import ContactPlan
@@ -79,8 +80,10 @@ def unpadded(piece: Piece, body: bytes) -> bytes:
 
 
 def join(first: PackedMessage, bodies: Iterable[bytes]) -> PackedMessage:
-    content = bytearray()
+    assert first.piece
+    content, end = np.empty(first.piece.content_bytes, np.uint8).data, 0
     for body in bodies:
-        content += body
-    attachments, body = _decode_content(content)
+        start, end = end, end + len(body)
+        content[start:end] = body
+    attachments, body = _decode_content(content[:end])
     return msgspec.structs.replace(first, body=body, attachments=attachments, piece=None)

@@ -84,8 +84,9 @@ class Radio:
         arrival_ns = begin_ns + on_air_ns + path.light_ns
         if self.tap and runs:
             self.tap(Burst(now_ns, begin_ns, rate_bps, sender, receiver, runs))
-        if any(first < arrival_ns and begin_ns < last for first, last in self._outages.get(window, ())):
-            runs = []
+        for first_ns, last_ns in self._outages.get(window, ()):
+            if first_ns < arrival_ns and begin_ns < last_ns:
+                runs = []
         link = self._sky.link(window)
         burst = self._impair((sender, receiver), runs, link.frame_loss, min(ber + link.bit_error_rate, 0.5))
         return Transmission(receiver, size_bytes, on_air_ns, path.light_ns, arrival_ns, burst)
