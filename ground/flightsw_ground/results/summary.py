@@ -41,7 +41,7 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
     in_flight = observer.stop_reason in (None, "interrupted")
     figures = {
         "satellites": len(flight.sky.names),
-        "satellites_contributed": sum(used["updates_aggregated"] > 0 for used in usage.by_node),
+        "satellites_contributed": len(updates.contributors),
         "rounds_completed": rounds_completed,
         "stop_reason": observer.stop_reason or "interrupted",
         "test_accuracy": score.accuracy,
@@ -53,7 +53,7 @@ def summarise(flight: Flight, observer: Observer, idle_bytes: int, wall_s: float
         "updates_trained": updates.trained,
         "updates_aggregated": updates.aggregated,
         "updates_dropped": updates.dropped(in_flight=in_flight),
-        "peak_rss_mib": max(usage.peak_resident_bytes[1:]) / limits.MIB or None,
+        "peak_rss_mib": usage.most_resident_bytes / limits.MIB or None,
         "idle_rss_mib": idle_bytes / limits.MIB or None,
         "budgets_enforced": scenario.runtime.isolation == "process" and limits.ENFORCED,
         "encrypted": encrypted,
