@@ -15,7 +15,7 @@ class Reset(Event):
 class SafeMode(Event):
     """A satellite will boot without its training mode."""
 
-    warning, code = "satellite|satellites put in safe mode", 2
+    warning, code = "time|times a satellite went into safe mode", 2
 
 
 class SafeModeLeft(Event):
