@@ -5,7 +5,7 @@ are defaults. A plugin need not subclass its contract: it is given those default
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from flightsw.declarations import Event
@@ -30,8 +30,8 @@ class Figures(NamedTuple):
 
     summary: Mapping[str, Any] = {}
     """For `summary.json`, by name."""
-    satellites: Mapping[str, Mapping[str, Any]] = {}
-    """For `satellites.csv`, by column and then by satellite."""
+    satellites: Mapping[str, Callable[[str], Any]] = {}
+    """For `satellites.csv`, by column: a function of a satellite's name, which is called only at the end."""
     facts: Mapping[str, str] = {}
     """For the terminal and the report: a line of text, by a label of a word or two."""
 

@@ -149,11 +149,9 @@ def _fly(
         archive.check_repeated(failed or "It ends without that round.")
         on_qpu = {} if failed else qpu.finish(observer.rounds.parameters)
         assessment = assess(flight.dataset, observer.rounds.predict_test())
+        satellites = satellite_rows(flight, observer, resources.fleet)
+        stations = observer.stations.rows(observer.now_ns)
         final = summary(**assessment, **on_qpu, failure=failed)
-        satellites, stations = (
-            satellite_rows(flight, observer, resources.fleet),
-            observer.stations.rows(observer.now_ns),
-        )
         # The verdict reads the account as `explain` does, from the archive.
         archive.commit(summary=final, satellites=satellites, stations=stations, account=account)
         lines = Verdict(flight, observer, Account(Run(archive.folder)), remedies).lines()

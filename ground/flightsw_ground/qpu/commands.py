@@ -19,7 +19,7 @@ from flightsw_ground.qpu.process import QpuProcess
 from flightsw_ground.qpu.service import NO_QPU, Qpu
 from flightsw_ground.qpu.session import Cost, Provider, tell
 from flightsw_ground.qpu.tracking import JobTracker
-from flightsw_ground.qpu.uses import Figures
+from flightsw_ground.qpu.uses import QpuFigures
 from flightsw_ground.results.archive.run import Run, as_run
 from flightsw_ground.results.folder import as_flown
 from flightsw_ground.results.resuming import prepare_again
@@ -73,7 +73,7 @@ def evaluate(
     *,
     plugins: Plugins = (),
     spend: bool = False,
-) -> Figures:
+) -> QpuFigures:
     """Score a finished run's model on `qpu.evaluation_rows` test rows. A paid job is never repeated."""
     run, plugins = as_run(run), list(plugins)
     if not run.is_finished:

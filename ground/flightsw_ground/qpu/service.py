@@ -115,12 +115,12 @@ class Qpu:
         seed = draw_seed(stream(self._mission.seed, "qpu teleportation", self._models_teleported))
         return uses.teleport(self.session, f"a model from {sender} to {receiver}", angles, copies, seed)
 
-    def finish(self, parameters: Floats) -> uses.Figures:
+    def finish(self, parameters: Floats) -> uses.QpuFigures:
         """Run the uses that follow the mission. Return the summary's `qpu_` figures."""
         if self._session is None:
             return {}
         self._note_what_was_not_used()
-        session, seed, figures = self._session, self._mission.seed, uses.Figures()
+        session, seed, figures = self._session, self._mission.seed, uses.QpuFigures()
         if "evaluation" in self.plan:
             figures |= uses.evaluate(
                 session, parameters, self._dataset.test, self.plan["evaluation"][0].rows, seed

@@ -14,7 +14,7 @@ from flightsw.quantum.qpu_messages import Counts
 from flightsw_ground.qpu.circuits import device_values
 from flightsw_ground.qpu.session import Session, Workload
 
-Figures: TypeAlias = dict[str, float | int | str]
+QpuFigures: TypeAlias = dict[str, float | int | str]
 
 QUARTER = np.pi / 2
 BASES = (0.0, QUARTER)
@@ -39,7 +39,7 @@ def measure(session: Session, purpose: str, weights: Floats, features: Floats, s
     return frequencies.reshape(len(weights), len(features), -1)
 
 
-def evaluate(session: Session, parameters: Floats, test: Rows, rows: int, seed: int) -> Figures:
+def evaluate(session: Session, parameters: Floats, test: Rows, rows: int, seed: int) -> QpuFigures:
     """A model's score on a seeded sample of the test rows, beside its exact score on the same rows."""
     rng, classifier = stream(seed, "qpu evaluation"), session.classifier
     picked = rng.permutation(len(test))[:rows]
@@ -84,7 +84,7 @@ class Bb84Demonstration:
             Workload(circuit, len(rows), int(pulses.max())) for circuit, (rows, pulses) in self._plan.items()
         )
 
-    def run(self, session: Session) -> Figures:
+    def run(self, session: Session) -> QpuFigures:
         rng, sifted, errors = self._rng, 0, 0
         for circuit, (rows, pulses) in self._plan.items():
             bits, shots = rows[:, 0], int(pulses.max())
@@ -101,7 +101,7 @@ class Bb84Demonstration:
         return {"qpu_qber": errors / sifted, "qpu_sifted_bits": sifted, "qpu_key_bits": int(key_bits)}
 
 
-def teleportation_fidelity(session: Session, seed: int) -> Figures:
+def teleportation_fidelity(session: Session, seed: int) -> QpuFigures:
     """The mean over the six cardinal states, each read along its own axis. No classical scheme beats 2/3."""
     shots, values = session.backend.shots, np.hstack([SIX_STATES, SIX_STATES])
     counts = session.counts(

@@ -1,7 +1,8 @@
 """The figures that plugins work out on the ground, from their own events."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import msgspec
@@ -16,7 +17,7 @@ FACTS = "plugin_facts"
 _Values = dict[str, bool | int | float | str | None]
 
 
-class _Record:
+class _PluginEvents:
     """One plugin's `Recorded`. Events are given their types only as it asks, so that any error is its own."""
 
     def __init__(self) -> None:
@@ -38,7 +39,8 @@ class PluginFigures:
         self._mission = mission
         self._declared = declared
         self._plugins = [each for each in mission.plugins if type(each).figures is not Plugin.figures]
-        self._records = {each.plugin_label: _Record() for each in self._plugins}
+        self._records = {each.plugin_label: _PluginEvents() for each in self._plugins}
+        self._failures: dict[str, str] = {}
 
     def hear(self, node: str, emitted: Emitted) -> None:
         record = self._records.get(emitted.owner)
@@ -48,32 +50,36 @@ class PluginFigures:
     def added_to_summary(self, summary: dict[str, Any], reserved: Container[str]) -> dict[str, Any]:
         """A figure whose name is taken is kept under its plugin's label. One that fails leaves a note."""
         summary, facts = dict(summary), list[tuple[str, str]]()
-        for label, figures in self._figures().items():
-            if isinstance(figures, Exception):
-                summary["notes"] = [*summary["notes"], f"The {label} failed to give its figures: {figures!r}"]
-                continue
-            for name, value in figures.summary.items():
-                summary[qualified(label, name) if name in summary or name in reserved else name] = value
-            facts += figures.facts.items()
+        for plugin in self._plugins:
+            with self._noting_failure(plugin):
+                figures = self._figures_of(plugin)
+                for name, value in _checked(figures.summary).items():
+                    is_taken = name in summary or name in reserved
+                    summary[qualified(plugin.plugin_label, name) if is_taken else name] = value
+                facts += msgspec.convert(figures.facts, dict[str, str]).items()
+        summary["notes"] = [*summary["notes"], *self._failures.values()]
         return summary | ({FACTS: facts} if facts else {})
 
     def add_to_satellites(self, rows: list[dict[str, Any]]) -> None:
-        for label, figures in self._figures().items():
-            for name, values in () if isinstance(figures, Exception) else figures.satellites.items():
-                for row in rows:
-                    row[qualified(label, name) if name in row else name] = values.get(row["satellite"])
-
-    def _figures(self) -> dict[str, Figures | Exception]:
-        found: dict[str, Figures | Exception] = {}
         for plugin in self._plugins:
+            with self._noting_failure(plugin):
+                columns = self._figures_of(plugin).satellites.items()
+                cells = [_checked({name: cell(row["satellite"]) for name, cell in columns}) for row in rows]
+                for row, own in zip(rows, cells, strict=True):
+                    for name, value in own.items():
+                        row[qualified(plugin.plugin_label, name) if name in row else name] = value
+
+    def _figures_of(self, plugin: Plugin) -> Figures:
+        return plugin.figures(self._mission, self._records[plugin.plugin_label])
+
+    @contextmanager
+    def _noting_failure(self, plugin: Plugin) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The mission's own results are worth more than a plugin's figures.
             label = plugin.plugin_label
-            try:
-                given = msgspec.to_builtins(
-                    plugin.figures(self._mission, self._records[label]), enc_hook=plain
-                )
-                found[label] = Figures(
-                    *msgspec.convert(given, tuple[_Values, dict[str, _Values], dict[str, str]])
-                )
-            except Exception as error:  # The mission's own results are worth more than a plugin's figures.
-                found[label] = error
-        return found
+            self._failures[label] = f"The {label} failed to give its figures: {error!r}"
+
+
+def _checked(values: Mapping[str, Any]) -> _Values:
+    return msgspec.convert(msgspec.to_builtins(dict(values), enc_hook=plain), _Values)

@@ -120,8 +120,7 @@ class DifferentialPrivacy(UpdateStep):
         if not self.guards_rows:
             return Figures(facts={"Privacy": "updates clipped, with no noise and so no guarantee"})
         noised = recorded.by_node(UpdateNoised)
-        counts = {name: len(noised.get(name, ())) for name in mission.plan.satellites}
-        multiplier, most = self.noise_multiplier, max(counts.values())
+        multiplier, most = self.noise_multiplier, max(map(len, noised.values()), default=0)
         worst = epsilon(multiplier, most, self.delta)
         summary = {
             "epsilon": worst,
@@ -129,12 +128,12 @@ class DifferentialPrivacy(UpdateStep):
             "epsilon_updates": most,
             "epsilon_accountant": _ACCOUNTANT,
         }
-        each = {name: epsilon(multiplier, count, self.delta) for name, count in counts.items()}
+        columns = {"epsilon": lambda name: epsilon(multiplier, len(noised.get(name, ())), self.delta)}
         fact = (
             f"epsilon {worst:,.2f} at delta {self.delta:g}, for the satellite with most updates ({most:,}); "
             f"{_ACCOUNTANT}"
         )
-        return Figures(summary, {"epsilon": each}, {"Privacy": fact})
+        return Figures(summary, columns, {"Privacy": fact})
 
 
 @cache

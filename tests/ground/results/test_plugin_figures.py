@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 
 from flightsw import Event, Figures, Satellite, Service, on_boot
 from offering import offering
@@ -35,7 +36,8 @@ def giving(figures):
 def test_figures_reach_the_results_and_take_none_of_flightsws_names(tmp_path):
     def figures(positions):
         summary = {"total": np.sum([0, *positions.values()]), "satellites": -1, "fits": "surely"}
-        return Figures(summary, {"position": positions, "samples": {NAMES[0]: -1}}, {"Census": "<b>4</b>"})
+        columns = {"position": positions.get, "samples": {NAMES[0]: -1}.get}
+        return Figures(summary, columns, {"Census": "<b>4</b>"})
 
     run = fly(tmp_path, MISSION, plugins=giving(figures))
     wanted = {
@@ -50,9 +52,15 @@ def test_figures_reach_the_results_and_take_none_of_flightsws_names(tmp_path):
     assert "Census: &lt;b&gt;4&lt;/b&gt;" in (run.folder / "report.html").read_text()
 
 
-def test_figures_that_fail_cost_the_mission_nothing_and_are_noted(tmp_path):
-    run = fly(
-        tmp_path, MISSION, plugins=giving(lambda positions: Figures({"ratio": 1 / (4 - len(positions))}))
-    )
-    assert run.summary["rounds_completed"] == 1 and "ratio" not in run.summary
+@pytest.mark.parametrize(
+    "figures",
+    [
+        lambda positions: Figures({"ratio": 1 / (4 - len(positions))}),
+        lambda positions: Figures(satellites={"ratio": lambda name: 1 / (4 - positions[name])}),
+    ],
+    ids=["summary", "column"],
+)
+def test_figures_that_fail_cost_the_mission_nothing_and_are_noted(tmp_path, figures):
+    run = fly(tmp_path, MISSION, plugins=giving(figures))
+    assert run.summary["rounds_completed"] == 1 and "ratio" not in run.summary | run.satellites[0]
     assert "The service census failed to give its figures: ZeroDivisionError" in run.summary["notes"][-1]
