@@ -5,6 +5,7 @@ resident (libraries, mostly), so it may map only as much more as its budget has 
 resident without being mapped anew, so after each step that raises the peak, the limit is drawn in to match.
 """
 
+import re
 import resource
 import sys
 from contextlib import suppress
@@ -24,6 +25,13 @@ def peak_bytes(usage: resource.struct_rusage) -> int:
 def resident_bytes() -> int:
     """Of this process now; 0 where that cannot be told."""
     return _mapped_and_resident_pages()[1] * resource.getpagesize() if ENFORCED else 0
+
+
+def private_bytes() -> int:
+    """What this process has written since it was forked, and still holds; 0 where that cannot be told."""
+    rollup = Path("/proc/self/smaps_rollup")
+    found = re.search(r"Private_Dirty: +(\d+) kB", rollup.read_text()) if rollup.exists() else None
+    return 1024 * int(found[1]) if found else 0
 
 
 def _mapped_and_resident_pages() -> list[int]:

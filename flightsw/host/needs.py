@@ -1,5 +1,6 @@
 """What a satellite will need of its host, as the fork server measures it before launch."""
 
+import mmap
 import os
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,8 @@ _LABEL_BYTES = 8
 class Rehearsal(msgspec.Struct, array_like=True):
     peak_bytes: int
     """The resident memory of a satellite that has scored and taken a step, and done nothing else."""
+    private_bytes: int
+    """What it still holds afterwards and shares with no other process; 0 if that cannot be told."""
     step_flops: float
 
 
@@ -38,7 +41,7 @@ def measure_needs(mission: Mission, most_provision_bytes: int) -> Needs:
     design, architecture = mission.design, mission.architecture
     rows = max(most_provision_bytes // (design.feature_count * design.dtype.itemsize + _LABEL_BYTES), 1)
     return Needs(
-        _peak_bytes_of(lambda: None),
+        _memory_of(lambda: None)[0],
         limits.resident_bytes(),
         mission.initial_model.parameters.nbytes,
         mission.model_bytes,
@@ -52,16 +55,21 @@ def _rehearse(mission: Mission, rows: int) -> Rehearsal:
     # What a step costs more if a row's gradient costs one more: the rows that it takes a gradient on.
     batch_rows = min(one_step(lambda: 2) - one_step(lambda: 1), rows)
     return Rehearsal(
-        _peak_bytes_of(partial(architecture.rehearse, mission.initial_model.parameters, batch_rows)),
+        *_memory_of(partial(architecture.rehearse, mission.initial_model.parameters, batch_rows)),
         float(one_step(lambda: architecture.gradient_evaluations) * architecture.flops_per_row),
     )
 
 
-def _peak_bytes_of(work: Callable[[], None]) -> int:
-    """In a forked process. An error is left to happen again in flight, where its plugin is named."""
-    if pid := os.fork():
-        return limits.peak_bytes(os.wait4(pid, 0)[2])
-    try:
-        work()
-    finally:
-        os._exit(0)
+def _memory_of(work: Callable[[], None]) -> tuple[int, int]:
+    """The peak of a forked process that does it, and the private bytes that it is left with.
+
+    An error is left to happen again in flight, where its plugin is named.
+    """
+    with mmap.mmap(-1, 8) as private:
+        if pid := os.fork():
+            return limits.peak_bytes(os.wait4(pid, 0)[2]), int.from_bytes(private[:])
+        try:
+            work()
+            private[:] = limits.private_bytes().to_bytes(len(private))
+        finally:
+            os._exit(0)

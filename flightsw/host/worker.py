@@ -206,7 +206,10 @@ class Worker:
     def _stand_aside(self, satellite: _Satellite) -> None:
         satellite.taken_bytes += self._memory.growth_bytes()
         satellite.parked = parked = threading.Event()
-        threading.Thread(target=self._carry_on, daemon=True).start()
+        try:
+            threading.Thread(target=self._carry_on, daemon=True).start()
+        except RuntimeError as error:
+            self._give_up(failure(error))  # Not this satellite's fault, which it would be if it were raised.
         _park(parked)
         self._running[0], satellite.parked = satellite.node, None
 

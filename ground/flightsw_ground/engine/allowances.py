@@ -89,7 +89,9 @@ def check_memory(manifest: Manifest, needs: Needs, sizes: Mapping[str, int]) -> 
 
 def check_machine(needs: Needs, sizes: Sequence[int]) -> None:
     """Refuse processes that could not all be held at once. `sizes` has the rows and keys of each."""
-    needed_bytes = sum(sizes) + len(sizes) * (_PRIVATE_MIB * MIB + _RESTING_COPIES * needs.model_bytes)
+    working_bytes = needs.rehearsal.private_bytes if needs.rehearsal else 0
+    each_bytes = _PRIVATE_MIB * MIB + max(working_bytes, _RESTING_COPIES * needs.model_bytes)
+    needed_bytes = sum(sizes) + len(sizes) * each_bytes
     if needed_bytes > (free_bytes := free_memory_bytes()):
         raise InputError(
             f"{len(sizes):,} satellite processes need about {needed_bytes / MIB:,.0f} MiB, "

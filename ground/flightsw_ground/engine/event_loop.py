@@ -190,6 +190,7 @@ class EventLoop:
             self._observer.stop_reason = self._observer.stop_reason or "worker fault"
             # Its own reply may still come, and must not be taken for its last report.
             self._recovery.switch_off(slot, "mission ended")
+            slot.boots_ns = NEVER_NS
             return None
 
     def _apply(self, slot: NodeSlot, outputs: Outputs) -> None:

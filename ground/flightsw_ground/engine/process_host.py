@@ -179,6 +179,8 @@ class ProcessHost:
         spare_mib = budget_mib - self._remains.peak_bytes / limits.MIB
         is_near_limit = 0 <= spare_mib < max(_NEAR_LIMIT_MIB, _NEAR_LIMIT_SHARE * budget_mib)
         was_refused = cause == "crash" and is_near_limit and "Segmentation fault" in words
+        if cause == "crash" and self._remains.was_killed and not words:
+            words = "Its process was killed, as the kernel does when the machine's memory is full.\n"
         return NodeFailure(
             "memory" if was_refused else cause, words, *read_whereabouts(self._remains.whereabouts)
         )
