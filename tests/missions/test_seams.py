@@ -388,5 +388,5 @@ def test_beginning_steps_early_changes_no_event(tmp_path, monkeypatch, seed):
     settings = {"seed": seed, "constellation.walker": "53:36/3/1", "links.frame_loss": 0.1}
     settings["faults"] = [{"kind": "reset", "at_s": 0.3 * number} for number in range(1, 6)]
     early = fly(tmp_path, settings).events()
-    monkeypatch.setattr("flightsw_ground.engine.event_loop._EVENTS_AHEAD", 0)
+    monkeypatch.setattr("flightsw_ground.engine.look_ahead.LookAhead._begin", lambda *_: None)
     assert fly(tmp_path, settings).events() == early
