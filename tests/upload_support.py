@@ -41,8 +41,6 @@ def training_modes():
 BUG = "raise ValueError('a bug')"
 FLEET = FOUR | {"model.learner": "logistic", "training.mode": "mine", "training.rounds": 6}
 """Four satellites that can always reach the ground, in six rounds of 100 s."""
-RING = {"constellation.walker": "53:12/1/0", "links.always_connected": False}
-"""With these, most are reached only through relays."""
 
 
 def mode_file(folder, tag, *, at_import="", in_handler="pass", padding_bytes=0):
@@ -92,4 +90,11 @@ def short_passes(folder, count, duration_s):
         "training.round_s": 600,
         "training.rounds": duration_s // 600,
         "duration_s": duration_s,
+    }
+
+
+def last_reports(run):
+    return {
+        event["satellite"]: (event["running"], event["good"], event["newest"])
+        for event in run.events("upload_reported")
     }

@@ -4,7 +4,7 @@ from flightsw import Event, ServiceMessage, Versions
 
 
 class SignedImage(ServiceMessage):
-    """To a satellite that has had this version already it only asks for a report, and may be empty."""
+    """One that is empty, or that repeats a satellite's newest version, only asks for a report."""
 
     version: int
     signed: bytes

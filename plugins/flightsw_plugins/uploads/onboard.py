@@ -18,7 +18,7 @@ class LastReport(State):
 
 def take(satellite: Satellite, upload: SignedImage) -> None:
     refusal = ""
-    if upload.version != satellite.images.versions.newest:
+    if upload.signed and upload.version != satellite.images.versions.newest:
         try:
             image = satellite.images.install(upload.signed)
         except Refused as refused:

@@ -16,10 +16,10 @@ from operations_rig import NAMES
 from support import assert_accounted, write_plugin
 from upload_support import (
     BUG,
-    RING,
     fail_with,
     fly_with,
     last_flown,
+    last_reports,
     mode_file,
     short_passes,
     upload_of,
@@ -57,13 +57,6 @@ def times_s(run, name, node):
     return [event["time_s"] for event in run.events(name) if event["node"] == node]
 
 
-def last_reports(run):
-    return {
-        event["satellite"]: (event["running"], event["good"], event["newest"])
-        for event in run.events("upload_reported")
-    }
-
-
 def test_a_mended_mode_goes_up_at_9600_bits_a_second_across_passes_and_a_reset(tmp_path):
     buggy, mended = (
         mode_file(tmp_path, "buggy", in_handler=BUG),
@@ -93,6 +86,7 @@ def test_a_mended_mode_goes_up_at_9600_bits_a_second_across_passes_and_a_reset(t
     assert run.summary["fits"] and "27 contributed, 9 faulted." in str(flightsw_ground.explain(run))
     story = str(flightsw_ground.explain(run, "S1"))
     assert story.index("into safe mode") < story.index("installed upload 1") < story.index("passed its trial")
+    assert "The version that each satellite ran" in (run.folder / "report.html").read_text()
     spans = [(each.version, each.on_trial) for each in version_spans(run) if each.satellite == "S1"]
     assert spans == [(0, False), (1, True), (1, False)]
 
@@ -137,10 +131,13 @@ def test_an_image_that_fails_in_any_way_leaves_the_last_good_one_flying(tmp_path
 
 
 def test_forged_cut_replayed_and_misdirected_images_are_refused(tmp_path, monkeypatch):
-    signed, sign = {}, signer.sign
-    monkeypatch.setattr(
-        signer, "sign", lambda image, *rest: signed.setdefault(image.version, sign(image, *rest))
-    )
+    signed, secrets, sign = {}, set(), signer.sign
+
+    def sign_and_keep(image, mission_id, key):
+        secrets.add(key.private_bytes_raw())
+        return signed.setdefault(image.version, sign(image, mission_id, key))
+
+    monkeypatch.setattr(signer, "sign", sign_and_keep)
 
     @dataclass(frozen=True)
     class Tamperer(fsw.Service):
@@ -152,7 +149,7 @@ def test_forged_cut_replayed_and_misdirected_images_are_refused(tmp_path, monkey
         async def tamper(self, ground):
             await ground.sleep_until(fsw.to_ns(550))
             flipped = bytes([signed[4][0] ^ 1]) + signed[4][1:]
-            for image in (flipped, signed[4][:-1], b"", signed[1], signed[3], signed[4]):
+            for image in (flipped, signed[4][:-1], signed[4][:10], signed[1], signed[3], signed[4]):
                 ground.send(NAMES[0], SignedImage(99, image))
 
     class Hooks:
@@ -172,6 +169,8 @@ def test_forged_cut_replayed_and_misdirected_images_are_refused(tmp_path, monkey
     assert reasons == 3 * ["bad signature"] + 2 * ["not the newest"] + ["for other satellites"]
     assert last_flown(run) == dict.fromkeys(NAMES, "good") | {NAMES[1]: "other"}
     assert [event["refusal"] for event in run.events("upload_reported")][-6:] == reasons
+    [secret] = secrets
+    assert not [path for path in run.folder.iterdir() if secret in path.read_bytes()]
 
 
 def test_an_upload_that_is_cut_off_for_good_changes_nothing_and_the_run_says_so(tmp_path):
@@ -238,19 +237,3 @@ def test_a_buggy_router_is_mended_where_a_station_is_in_sight(tmp_path, bug):
     assert versions(run) == {"S1": 1, "S2": 1} and not run.events("satellite_lost")
     # The ground keeps its own router, so one that is broken there too still sends no model up.
     assert run.summary["satellites_contributed"] == (0 if bug == "return None" else 2)
-
-
-def test_an_upload_is_sent_again_when_a_relay_is_lost_with_it(tmp_path):
-    overrides = RING | {"training.round_s": 600, "training.deadline_s": 500, "links.frame_loss": 0.2}
-    overrides |= {"links.isl.bit_rate_bps": 9600, "training.rounds": 8}
-    uploads = [upload_of(mode_file(tmp_path, "new", padding_bytes=10_000), 100, satellites=["SAT-1-08"])]
-    launched = mode_file(tmp_path, "launched")
-    relays = ("SAT-1-07", "SAT-1-09")
-    # Both its neighbours hold what they have for it until one of them is gone.
-    overrides["faults"] = [
-        {"kind": "link-outage", "satellite": "SAT-1-08", "at_s": 90, "duration_s": 200},
-        {"kind": "loss", "satellite": relays[0], "at_s": 130},
-    ]
-    run = fly_with(tmp_path, launched, uploads, overrides)
-    assert len(run.events("upload_sent")) == 2 and last_reports(run) == {"SAT-1-08": (1, 1, 1)}
-    assert Counter(last_flown(run).values()) == {"launched": 11, "new": 1}
