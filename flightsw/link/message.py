@@ -88,6 +88,16 @@ class PackedMessage(msgspec.Struct, array_like=True):
             self.sequence - (self.piece.position if self.piece else 0),
         )
 
+    @property
+    def is_void(self) -> bool:
+        return self.piece is not None and not self.piece.content_bytes
+
+    def voided(self) -> "PackedMessage":
+        """An empty piece in this one's place, which says that the message is lost. See `pieces`."""
+        assert self.piece
+        empty = Piece(self.piece.position, self.piece.count, 0, 0)
+        return msgspec.structs.replace(self, body=b"", attachments=[], piece=empty)
+
     def encode(self) -> bytes:
         return _ENCODER.encode(self if self.piece else msgspec.structs.astuple(self)[:-1])
 

@@ -5,6 +5,9 @@ from the last pieces that were stored, a relay passes on the first before it has
 ever in memory. The destination joins them. Padding, by which a small model stands in for a large one, is
 added to each piece as it is sealed and taken off as it arrives, so it costs air time and key, and no room on
 board.
+
+A piece whose record is corrupted goes on as a void one, which is empty. A node that holds a void piece voids
+the rest of its message, so that they do not keep their room until they expire.
 """
 
 from collections.abc import Iterable

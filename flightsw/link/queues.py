@@ -15,6 +15,7 @@ from flightsw.plan import GROUND
 
 RESERVE_BYTES = 64 << 10
 _BODY = "body/"
+_VOID = "void/"
 
 
 class Queue:
@@ -30,13 +31,14 @@ class Queue:
     def restore(self) -> Iterator[tuple[str, PackedMessage]]:
         """What the store held at boot, oldest first."""
         store = self._node.store
-        for key in store.numbered(_BODY + self._prefix):
-            if key.removeprefix(_BODY) not in store:
-                store.discard(key)
-        for key in store.numbered(self._prefix):
-            message = PackedMessage.decode(store[key])
+        for void_key in store.numbered(_VOID + self._prefix):
+            if (key := void_key.removeprefix(_VOID)) not in store:
+                self.void(key)
+        messages = {key: PackedMessage.decode(store[key]) for key in store.numbered(self._prefix)}
+        lost = {message.whole_id for message in messages.values() if message.is_void}
+        for key, message in messages.items():
             self._count(key, message)
-            yield key, message
+            yield key, self.void(key) if message.whole_id in lost else message
 
     def overflow(self, message: PackedMessage, more_bytes: int = 0) -> str | None:
         """Why there is no room for a message that will grow by `more_bytes`; None if there is."""
@@ -54,7 +56,8 @@ class Queue:
     def add(self, message: PackedMessage, parts: Sequence[Any] = ()) -> str | None:
         """The message's key in the store. A message for one contact is not stored, and has none.
 
-        A piece's body is taken out of it, so that it is in memory only when `body` reads it.
+        A piece's body is taken out of it, so that it is in memory only when `body` reads it. Its void form is
+        kept beside it, since a corrupt record could not say whose piece it was.
         """
         if message.delivery is Delivery.LINK:
             return None
@@ -62,6 +65,7 @@ class Queue:
         key = f"{self._prefix}{store.next_number('queued')}"
         if message.piece:
             store.put(_BODY + key, message.body, ())
+            store.put(_VOID + key, message.voided().encode(), ())
             message.body = b""
         store.put(key, message.encode(), parts)
         self._count(key, message)
@@ -70,11 +74,19 @@ class Queue:
     def body(self, key: str) -> bytes:
         return self._node.store[_BODY + key]
 
+    def void(self, key: str) -> PackedMessage:
+        """Give up a piece's content."""
+        store = self._node.store
+        store[key], store[_BODY + key] = store[_VOID + key], b""
+        return PackedMessage.decode(store[key])
+
     def remove(self, key: str | None) -> None:
         if key is None:
             return
         self._node.store.discard(key)
-        self._node.store.discard(_BODY + key)
+        if _BODY + key in self._node.store:
+            self._node.store.discard(_BODY + key)
+            self._node.store.discard(_VOID + key)
         if key in self._reserved:
             type_id, size_bytes = self._reserved.pop(key)
             self._reserve_used_bytes[type_id] -= size_bytes

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from flightsw import SECOND_NS
+from flightsw.link.assemblies import Assemblies
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.link.pieces import (
     MESSAGE_LIMIT_BYTES,
@@ -16,6 +17,7 @@ from flightsw.link.pieces import (
     piece_count,
     unpadded,
 )
+from flightsw.link.queues import Queue
 from flightsw.link.segments import TRANSFER_LIMIT_BYTES
 from link_simulation import LIGHT_NS, Ring
 
@@ -57,7 +59,7 @@ def test_resets_at_either_end_cost_only_the_pieces_in_transfer():
     ring.reset(2, at_s=14)
     assert joined(ring.run(checked=False)).body == whole.body
     assert 1.03 * size_bytes < ring.bytes_on_air < 1.05 * size_bytes + 2 * 3 * PIECE_BYTES
-    assert not any(key.startswith(("out/", "body/", "blob/")) for key in ring.relays[1].records)
+    assert not any(key.startswith(("out/", "body/", "void/", "blob/")) for key in ring.relays[1].records)
 
 
 def test_a_relay_passes_the_first_pieces_on_before_it_has_the_last():
@@ -116,3 +118,63 @@ def test_a_message_that_finds_no_room_is_polled_for_and_sent_only_once_more(rese
     assert joined(ring.run(checked=False)).body == whole.body
     assert 1000 < ring.arrivals[0][0] / SECOND_NS < 1200
     assert ring.bytes_on_air == pytest.approx((2 + resets) * 1.04 * size_bytes, rel=0.02)
+
+
+def corrupt(relay, prefix, position):
+    key = relay.core.store.numbered(prefix)[position]
+    relay.records[key] = b"?" + relay.records[key][1:]
+    relay.boot()
+
+
+def reassembling(relay):
+    queue = Queue(relay.core, "in/")
+    assemblies = Assemblies(relay.core, queue, lambda _: 0)
+    for key, piece in queue.restore():
+        assemblies.note(piece, key)
+    return assemblies
+
+
+def room_bytes(relay):
+    return relay.core.store.size_bytes + relay.core.store.promised_bytes
+
+
+@pytest.mark.parametrize("holder", [1, 2])
+def test_a_piece_that_is_corrupted_on_the_way_frees_the_room_of_the_rest(holder):
+    ring = Ring(6, frame_bytes=1024, outages=[(holder, holder + 1, 5, 10), (1, 6, 0, 10**6)])
+    for at in (1, 2):
+        ring.relays[at].next_hop = lambda parcel, at=at: f"s{at + 1}"
+    ring.send_in_pieces(1, 3, 16 * PIECE_BYTES)
+    ring.run(checked=False, until_ns=9 * SECOND_NS)
+    assert room_bytes(ring.relays[holder]) > 6 * PIECE_BYTES
+    corrupt(ring.relays[holder], "out/", -1)
+    assert room_bytes(ring.relays[holder]) < 2000
+    ring.reset(holder, at_s=10)
+    assemblies, rooms_bytes = reassembling(ring.relays[3]), []
+    for piece in {each.sequence: each for _, each in ring.run(checked=False).arrivals}.values():
+        assert assemblies.add(piece) is None
+        rooms_bytes.append((piece.is_void, room_bytes(ring.relays[3])))
+    first_void = [is_void for is_void, _ in rooms_bytes].index(True)
+    assert rooms_bytes[first_void - 1][1] > 15 * PIECE_BYTES
+    assert all(size_bytes < 2000 for _, size_bytes in rooms_bytes[first_void:])
+    [lost], _ = assemblies.expire()
+    assert lost.is_void
+    assert not ring.relays[3].core.store.numbered("in/")
+
+
+def test_a_piece_that_is_corrupted_at_its_destination_frees_the_room_of_the_rest():
+    relay = Ring(2).relays[2]
+    pieces = cut(
+        PackedMessage(1, 2, 1, Delivery.SEALED, 0, None, random.randbytes(4 * PIECE_BYTES - 9), []), [], 0
+    )
+    assemblies = reassembling(relay)
+    for piece in pieces[:2]:
+        assemblies.add(piece)
+    relay.records.update(relay.core.store.take_writes())
+    corrupt(relay, "in/", 0)
+    assemblies = reassembling(relay)
+    for piece in pieces[2:]:
+        assert not assemblies.expire()[0]
+        assert assemblies.add(piece) is None
+        assert room_bytes(relay) < 1000
+    assert len(assemblies.expire()[0]) == 1
+    assert not assemblies
