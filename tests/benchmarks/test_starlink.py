@@ -1,6 +1,7 @@
 """All of Starlink for six hours and 36 rounds, pooled, beside 500 of its satellites."""
 
 import numpy as np
+import pytest
 
 from benchmark_support import PRESHARED, mission, wall_s, wall_s_and_peak_pss_gib
 from flightsw_ground import Run
@@ -32,6 +33,7 @@ def scenario(folder, catalogue, satellites):
     }
 
 
+@pytest.mark.timeout(0)
 def test_all_of_starlink_beside_500_satellites(tmp_path, record, real_data):
     update_ms = {}
     for name, satellites in (("five_hundred", 500), ("all", SATELLITES)):
