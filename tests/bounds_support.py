@@ -10,6 +10,7 @@ from flightsw import QpuError
 from flightsw_ground import InputError, MissionFailed
 from flightsw_ground.authoring.reference.outline import Option, ScenarioSection, outline
 from flightsw_ground.scenario.plugins import find_plugins
+from flightsw_plugins.telemetry import service
 from support import fly
 
 MISSION = {
@@ -91,6 +92,8 @@ class Number:
         if section.path == ("faults",):
             when = {} if name == "rate_per_h" else {"at_s": 0.5}
             return {"faults": [{"kind": _FAULT_KINDS.get(name, "reset"), **when, name: value}]}
+        if section.path == ("uploads",):
+            return {"uploads": [{"plugin": service.__file__, name: value}]}
         if section.path == ("telemetry", "commands"):
             row = {"command": "set-parameter", "parameter": "housekeeping_s", "value": 60}
             return {"telemetry.commands": [row | {name: value}]}

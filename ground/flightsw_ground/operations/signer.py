@@ -15,7 +15,7 @@ from flightsw_ground.results.provenance import upload_copy
 from flightsw_ground.results.upload_history import UploadHistory
 from flightsw_ground.results.writer import ArchiveWriter
 from flightsw_ground.scenario.preparation import Flight
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_ground.scenario.uploads import CheckedUpload, check_sequence, in_time_order
 
 SIGNER = "signer"
@@ -44,7 +44,7 @@ class Signer:
         signed = [(self._signed(each, now_ns), each.satellites) for each in due]
         return msgspec.msgpack.encode((signed, self._next_ns, self._is_live))
 
-    def _accept(self, upload: Upload, content: bytes) -> tuple[int, list[str]]:
+    def _accept(self, upload: PluginUpload, content: bytes) -> tuple[int, list[str]]:
         """Check a live operator's upload, or raise `InputError`. Returns its version, and notes on it."""
         checked = self._flight.upload_checker.check(upload, content)
         check_sequence([*self._sent, *self._accepted, checked, *self._scheduled])

@@ -45,7 +45,7 @@ def prepare_again(earlier: Run, *overrides: Mapping[str, Any], plugins: Iterable
     if setup.scenario.uploads and not given & {"uploads", "uploads.plugin"}:
         raise InputError(
             f"{earlier.folder} was flown with uploads, whose code runs only if you name it. "
-            f"If you trust it, add --set {_as_argument('uploads', flown['uploads'])}"
+            f"If you trust it, add --set {_as_argument('uploads', scenario['uploads'])}"
         )
     changed = _changed_settings(earlier, flown, setup) | (given - flown.keys())
     refit = any(key.startswith(_DECIDE_PREPROCESSING) for key in changed)

@@ -7,7 +7,7 @@ from flightsw import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Upload:
+class PluginUpload:
     """Its plugins replace those of the same kind and name on board. The ground keeps its own."""
 
     satellites: tuple[str, ...] = option(
@@ -16,12 +16,11 @@ class Upload:
     plugin: str = option(cast(str, MISSING), "The Python file.", path=True)
     at_s: float = option(0.0, "When the ground begins to send it.", ge=0, le=1e9)
     trial_s: float = option(
-        1800.0,
-        "A fault sends a satellite back to its last good software until the upload has flown this long, and "
-        "a training has finished under it.",
-        ge=0,
-        le=1e9,
+        1800.0, "A fault undoes it until it has flown this long and has trained.", ge=0, le=1e9
     )
     check: bool = option(
         True, "Whether the ground loads and checks the file first. Turn it off to rehearse one that fails."
     )
+
+
+Upload = PluginUpload

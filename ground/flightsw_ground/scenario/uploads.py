@@ -20,7 +20,7 @@ from flightsw.registry import Registry
 from flightsw_ground.scenario.layers import Setting, flatten
 from flightsw_ground.scenario.plugin_calls import before_launch
 from flightsw_ground.scenario.upload_messages import check_messages
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_ground.scenario.validation import as_table, build, option_fields
 from flightsw_ground.suggestions import suggest
 
@@ -32,10 +32,10 @@ UPLOADS_SERVICE = "service uploads"
 class CheckedUpload:
     """One that is ready to be signed."""
 
-    settings: Upload
+    settings: PluginUpload
     content: bytes
-    """The file as it was read."""
     text: str
+    """These two are the file, as it was read and as Python decodes it."""
     satellites: tuple[str, ...]
     """Whom it is for, by name."""
     labels: Sequence[str] = ()
@@ -51,7 +51,7 @@ class UploadChecker:
         self._mission = mission
         self._unprepared = unprepared
 
-    def check_scenario(self, uploads: Sequence[Upload]) -> list[CheckedUpload]:
+    def check_scenario(self, uploads: Sequence[PluginUpload]) -> list[CheckedUpload]:
         """In the scenario's order."""
         checked = []
         for number, upload in enumerate(uploads, 1):
@@ -62,7 +62,7 @@ class UploadChecker:
         check_sequence(in_time_order(checked))
         return checked
 
-    def check(self, upload: Upload, content: bytes) -> CheckedUpload:
+    def check(self, upload: PluginUpload, content: bytes) -> CheckedUpload:
         text = text_of(upload.plugin, content)
         checked = CheckedUpload(upload, content, text, self._addressees(upload.satellites))
         self._check_room(checked)

@@ -10,7 +10,7 @@ from flightsw.boot_loader import with_upload
 from flightsw_ground.scenario.layers import parse_assignments
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.scenario.preparation import prepare_flight
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_ground.scenario.uploads import load_upload
 from flightsw_ground.sweeps.plan import plan_trials
 from operations_rig import NAMES
@@ -75,17 +75,13 @@ def flight(tmp_path_factory):
 
 def check(flight, content, **settings):
     content = content.encode() if isinstance(content, str) else content
-    return flight.upload_checker.check(Upload(plugin="new.py", **settings), content)
+    return flight.upload_checker.check(PluginUpload(plugin="new.py", **settings), content)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (
-            "import flightsw as fsw",
-            "import flightsw as fsw\ndef (",
-            "new.py, line 5, failed to load: SyntaxError",
-        ),
+        ("class Ping(", "class (", "new.py, line 7, failed to load: SyntaxError"),
         ("import flightsw as fsw", "import flightsw as fsw\n1 / 0", "ZeroDivisionError.*To rehearse that"),
         ('"mine"', '"other"', "no plugin that this mission flies; it has mode other"),
         ("round_s:", "period_s:", "sets training.round_s, and its mode mine has no such option"),
@@ -125,7 +121,7 @@ def test_other_mistakes_are_refused_whatever_the_check(flight, tmp_path):
         (large, "1 MiB"),
     ):
         with pytest.raises(InputError, match=rf"uploads\[1\]: .*{words}"):
-            flight.upload_checker.check_scenario([Upload(plugin=str(path), check=False)])
+            flight.upload_checker.check_scenario([PluginUpload(plugin=str(path), check=False)])
 
 
 def test_an_upload_keeps_the_options_and_is_prepared_afresh(flight):
@@ -144,11 +140,11 @@ def test_a_later_upload_may_not_quietly_undo_an_earlier_one(flight, tmp_path):
     hook = write_plugin(
         tmp_path, "import flightsw\n@flightsw.hookimpl\ndef onboard_round_started(): pass", "h.py"
     )
-    first = Upload(plugin=str(mode), satellites=tuple(NAMES[:1]))
+    first = PluginUpload(plugin=str(mode), satellites=tuple(NAMES[:1]))
     with pytest.raises(InputError, match=r"h\.py lacks mode mine"):
-        flight.upload_checker.check_scenario([Upload(plugin=str(hook), at_s=9), first])
+        flight.upload_checker.check_scenario([PluginUpload(plugin=str(hook), at_s=9), first])
     flight.upload_checker.check_scenario(
-        [first, Upload(plugin=str(hook), at_s=9, satellites=tuple(NAMES[1:]))]
+        [first, PluginUpload(plugin=str(hook), at_s=9, satellites=tuple(NAMES[1:]))]
     )
 
 

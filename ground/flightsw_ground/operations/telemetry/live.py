@@ -25,7 +25,7 @@ from flightsw_ground.operations.telemetry.uploading import (
     UploadAnswer,
     UploadRequest,
 )
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_plugins.telemetry.pus import packet_bytes
 from flightsw_plugins.telemetry.settings import TelemetrySettings
 
@@ -49,7 +49,7 @@ class LivePorts:
     def __init__(self, settings: TelemetrySettings, speed: float) -> None:
         self.commands: list[bytes] = []
         """What has been sent, and the ground node has not yet taken."""
-        self.accept_upload: Callable[[Upload, bytes], tuple[int, list[str]]] | None = None
+        self.accept_upload: Callable[[PluginUpload, bytes], tuple[int, list[str]]] | None = None
         """Set while the mission flies. It gives the version and some notes, or raises `InputError`."""
         self._inputs = 0
         self._speed = speed

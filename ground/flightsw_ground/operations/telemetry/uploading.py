@@ -15,7 +15,7 @@ import msgspec
 from flightsw import InputError
 from flightsw_ground.operations.listening import LOOPBACK
 from flightsw_ground.scenario.layers import Setting
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_ground.scenario.uploads import UPLOAD_LIMIT_BYTES, load_upload, read_upload, text_of
 from flightsw_ground.scenario.validation import build
 from flightsw_plugins.telemetry.settings import TelemetrySettings
@@ -31,9 +31,9 @@ class UploadRequest(msgspec.Struct):
     """As in `[[uploads]]`."""
     content: bytes
 
-    def upload(self) -> Upload:
+    def upload(self) -> PluginUpload:
         given = {key: Setting(value, "The upload", Path(), 0) for key, value in self.settings.items()}
-        return build(Upload, "", given)
+        return build(PluginUpload, "", given)
 
 
 class UploadAnswer(msgspec.Struct):
@@ -46,7 +46,7 @@ def upload(
     plugin: "str | PathLike[str]",
     *,
     satellites: Iterable[str] = (),
-    trial_s: float = Upload.trial_s,
+    trial_s: float = PluginUpload.trial_s,
     check: bool = True,
     port: int = TelemetrySettings.command_port,
     on_note: Callable[[str], None] | None = None,
