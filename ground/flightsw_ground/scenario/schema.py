@@ -8,7 +8,7 @@ from flightsw import filled_in, option
 from flightsw.settings import FlightSettings
 from flightsw_ground.data import DataSettings
 from flightsw_ground.scenario.migration import SCENARIO_FORMAT
-from flightsw_ground.scenario.upload_settings import Upload
+from flightsw_ground.scenario.upload_settings import PluginUpload
 from flightsw_ground.world.faults import InjectedFault
 from flightsw_ground.world.orbits import DEFAULT_STATIONS, ConstellationSettings, LinkSettings, Station
 from flightsw_ground.world.orbits.settings import MAX_DURATION_S
@@ -88,5 +88,7 @@ class Scenario(FlightSettings):
     power: Power = option(Power(), "")
     thermal: Thermal = option(Thermal(), "")
     faults: tuple[InjectedFault, ...] = option((), "Faults to inject.")
-    uploads: tuple[Upload, ...] = option((), "Plugin files that the ground signs and sends up in flight.")
+    uploads: tuple[PluginUpload, ...] = option(
+        (), "Plugin files that the ground signs and sends up in flight."
+    )
     runtime: Runtime = option(Runtime(), "")
