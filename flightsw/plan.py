@@ -80,6 +80,7 @@ class _View(msgspec.Struct, gc=False):
     since_ns: int
     until_ns: int
     contacts: dict[str, Contact]
+    used_ns: int = 0
 
 
 class ContactPlan:
@@ -109,7 +110,7 @@ class ContactPlan:
         self._ends_ns = windows["end_ns"][self._rows]
         self._first = np.searchsorted(owner[order], np.arange(len(self.names) + 1)).tolist()
         self._views: dict[str, _View] = {}
-        self._forget_ns = 0
+        self._forgot_ns = 0
 
     @cached_property
     def planes(self) -> tuple[tuple[str, ...], ...]:
@@ -151,10 +152,11 @@ class ContactPlan:
     def _view(self, node: str, at_ns: int) -> _View:
         view = self._views.get(node)
         if view is None or not view.since_ns <= at_ns < view.until_ns:
-            # Lapsed views would otherwise pile up for every node ever routed through.
-            if at_ns > self._forget_ns:
-                self._views = {name: each for name, each in self._views.items() if each.until_ns > at_ns}
-                self._forget_ns = at_ns + _VIEWS_KEPT_NS
+            # Views would otherwise pile up for every node ever routed through.
+            if at_ns > self._forgot_ns + _VIEWS_KEPT_NS:
+                kept = self._views.items()
+                self._views = {name: each for name, each in kept if each.used_ns >= self._forgot_ns}
+                self._forgot_ns = at_ns
             rows, next_start_ns = self._select(node, at_ns, at_ns)
             # Those that were open and still are began first. The ground may have hundreds of them.
             before = view.contacts.values() if view and view.since_ns <= at_ns else ()
@@ -162,6 +164,7 @@ class ContactPlan:
             contacts += self._as_contacts(node, rows[len(contacts) :])
             until_ns = min([next_start_ns, *(contact.end_ns for contact in contacts)])
             view = self._views[node] = _View(at_ns, until_ns, {each.peer: each for each in contacts})
+        view.used_ns = at_ns
         return view
 
     def _select(self, node: str, after_ns: int, before_ns: int) -> tuple[Ints, int]:
