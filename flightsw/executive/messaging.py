@@ -102,7 +102,7 @@ class Messaging:
         if self.inbox.assemblies:
             unfinished, next_unfinished_ns = self.inbox.assemblies.expire()
             for packed in unfinished:
-                self.drop(packed, "late")
+                self.drop(packed, "store corrupted" if packed.is_void else "late")
             next_ns = min(next_ns, next_unfinished_ns)
         return next_ns
 
