@@ -21,6 +21,3 @@ class PluginUpload:
     check: bool = option(
         True, "Whether the ground loads and checks the file first. Turn it off to rehearse one that fails."
     )
-
-
-Upload = PluginUpload

@@ -34,8 +34,9 @@ class CheckedUpload:
 
     settings: PluginUpload
     content: bytes
+    """The file's bytes, which the run keeps."""
     text: str
-    """These two are the file, as it was read and as Python decodes it."""
+    """What goes up."""
     satellites: tuple[str, ...]
     """Whom it is for, by name."""
     labels: Sequence[str] = ()

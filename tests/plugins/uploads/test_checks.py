@@ -78,26 +78,27 @@ def check(flight, content, **settings):
     return flight.upload_checker.check(PluginUpload(plugin="new.py", **settings), content)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [
-        ("class Ping(", "class (", "new.py, line 7, failed to load: SyntaxError"),
-        ("import flightsw as fsw", "import flightsw as fsw\n1 / 0", "ZeroDivisionError.*To rehearse that"),
-        ('"mine"', '"other"', "no plugin that this mission flies; it has mode other"),
-        ("round_s:", "period_s:", "sets training.round_s, and its mode mine has no such option"),
-        ('60.0, "", ge=0, le=1000', '60.0, "", ge=0, le=99', "training.round_s is 100.0, but must be less"),
-        ("    round_s:", "    needed: int\n    round_s:", "training.needed is missing"),
-        (
-            "return replace(self, worked_out=1)",
-            "raise fsw.InputError('Not so.')",
-            "cannot be uploaded. Not so.",
-        ),
-        ("number: int", "number: str", r"Ping\(number: str, .* is Ping\(number: int, .* on the other nodes"),
-        ("| None\n", "| None\n    more: int\n", "new ones go last, with defaults"),
-        ("fsw.Message", "fsw.ServiceMessage", "Keep the base class"),
-        ("Ping", "Pong", "no message Ping, which the other nodes will still send"),
-    ],
-)
+# A change to OWN, and the words that refuse it.
+MISTAKES = [
+    ("class Ping(", "class (", "new.py, line 7, failed to load: SyntaxError"),
+    ("import flightsw as fsw", "import flightsw as fsw\n1 / 0", "ZeroDivisionError.*To rehearse that"),
+    ('"mine"', '"other"', "no plugin that this mission flies; it has mode other"),
+    ("round_s:", "period_s:", "sets training.round_s, and its mode mine has no such option"),
+    ('60.0, "", ge=0, le=1000', '60.0, "", ge=0, le=99', "training.round_s is 100.0, but must be less"),
+    ("    round_s:", "    needed: int\n    round_s:", "training.needed is missing"),
+    (
+        "return replace(self, worked_out=1)",
+        "raise fsw.InputError('Not so.')",
+        "cannot be uploaded. Not so.",
+    ),
+    ("number: int", "number: str", r"Ping\(number: str, .* is Ping\(number: int, .* on the other nodes"),
+    ("| None\n", "| None\n    more: int\n", "new ones go last, with defaults"),
+    ("fsw.Message", "fsw.ServiceMessage", "Keep the base class"),
+    ("Ping", "Pong", "no message Ping, which the other nodes will still send"),
+]
+
+
+@pytest.mark.parametrize(("old", "new", "words"), MISTAKES)
 def test_a_file_that_cannot_fly_is_refused_with_the_reason(flight, old, new, words):
     with pytest.raises(InputError, match=words):
         check(flight, OWN.replace(old, new))
