@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 from flightsw import SECOND_NS, Figures, InputError, Mission, Recorded, WeightedMean, option
 from flightsw_plugins.codecs.delta import Delta
@@ -35,7 +35,11 @@ class SecureSum(DoubleMasking):
     sum_range: float = option(
         256.0, "An update that moves a parameter further than this is left out of the sum.", ge=1e-9, le=1e12
     )
-    sum_bits: Literal[16, 32, 64] = option(32, "Bits for each parameter of a masked update.")
+    sum_bits: int = option(32, "Bits for each parameter of a masked update: 16, 32 or 64.", ge=16, le=64)
+
+    def __post_init__(self) -> None:
+        if self.sum_bits not in (16, 32, 64):
+            raise ValueError("sum_bits must be 16, 32 or 64.")
 
     @property
     def enabled(self) -> bool:  # type: ignore[override]

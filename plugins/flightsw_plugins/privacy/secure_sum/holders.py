@@ -35,9 +35,9 @@ def choose_holders(
 
 
 def patience_ns(ground: Ground, terms: Terms, begun_ns: int) -> int:
-    """Until when to wait for them: as long as for the updates, once more than enough have had a pass."""
+    """Until when to wait for them: as long as for the updates, once twice enough have had a pass."""
     passes_ns = _next_passes_ns(ground, ground.now_ns)
-    enough_ns = sorted(passes_ns[each] for each in terms.holders if each in passes_ns)[: terms.threshold + 1]
+    enough_ns = sorted(passes_ns[each] for each in terms.holders if each in passes_ns)[: 2 * terms.threshold]
     return min(max(enough_ns, default=ground.now_ns) + terms.deadline_ns - begun_ns, NEVER_NS)
 
 

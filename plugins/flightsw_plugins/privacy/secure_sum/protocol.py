@@ -4,7 +4,7 @@
    own, and one for each neighbour, which that neighbour subtracts. It splits every mask's seed into shares,
    encrypts one for each holder, and sends them with the update. Whoever meets several adds them up.
 2. The ground tells the holders who survived. Each gives the pads to its shares of the survivors' own seeds,
-   and of their seeds with neighbours who dropped out. With a majority's, the ground takes those masks off.
+   and of their seeds with neighbours who dropped out. With enough, the ground takes those masks off.
 
 The masks between survivors are never known, and cancel only in the whole sum. A late update keeps its own
 mask, since a holder answers for one list of survivors only.

@@ -12,7 +12,7 @@ import numpy as np
 
 from flightsw import Ints, stream
 
-MOST_HOLDERS = 31
+MOST_HOLDERS = 25
 
 
 def to_bitmap(nodes: Iterable[int]) -> bytes:
@@ -24,8 +24,8 @@ def from_bitmap(bitmap: bytes) -> list[int]:
 
 
 def threshold_of(holder_count: int) -> int:
-    """A majority, so that two lists of survivors can never each have enough holders to itself."""
-    return holder_count // 2 + 1
+    """Over a third, and never one alone. A lost relay cuts live holders off, so a majority often fails."""
+    return max(holder_count // 3 + 1, 2)
 
 
 def reach_of(member_count: int) -> int:
