@@ -18,7 +18,7 @@ from flightsw_ground.results.account import Account, outcomes
 from flightsw_ground.results.account.costs import DIRECTIONS, CauseCost, costs, place_of
 from flightsw_ground.results.account.table import in_words, tally_of
 from flightsw_ground.results.observer import Observer
-from flightsw_ground.results.reach import fewest_crosslinks
+from flightsw_ground.results.reach import more_hops
 from flightsw_ground.results.remedies import Remedies, Settings
 from flightsw_ground.results.wording import counted, duration, number, some, to_lift
 from flightsw_ground.scenario.preparation import Flight
@@ -26,8 +26,6 @@ from flightsw_ground.world.orbits.settings import MAX_DURATION_S
 
 Row = dict[str, Any]
 _ENOUGH_SATELLITES = 0.9
-_AMPLE_SATELLITES = 0.95
-"""What a remedy aims at."""
 _BUSIEST_SHARE = 1 / 6
 _CAUSES = {resource: cause for cause, resource in outcomes.RESOURCES.items()}
 
@@ -267,32 +265,20 @@ class Verdict:
         if len(rows) - len(absent) < _ENOUGH_SATELLITES * len(rows):
             tally = tally_of(self._account.outcomes[[self._indices[name] - 1 for name in absent]])
             line.detail += f". The rounds of {some(absent)}: {in_words(tally)}"
-            line.fail(self._for_participation(rows, tally.most_common(1)[0][0]))
+            line.fail(self._for_participation(tally.most_common(1)[0][0]))
         return line
 
-    def _for_participation(self, rows: list[Row], cause: str) -> Settings:
+    def _for_participation(self, cause: str) -> Settings:
         """Another line lifts a resource, and no setting a fault."""
         scenario, router = self._flight.setup.scenario, self._flight.mission.router
         has_crosslinks = (self._flight.sky.windows["a"] > 0).any()
         if cause not in (outcomes.NOT_CHOSEN, outcomes.NO_CONTACT) or self._account.stall:
             return {}
         if self._observer.book.roles and router.name != "contact-graph" and (has_crosslinks or router.relays):
-            return self._for_more_hops(rows) or {"routing.protocol": "contact-graph"}
+            starts_ns = [roles.start_ns for roles in self._observer.book.roles]
+            return more_hops(self._flight, self._account.run.settings, starts_ns) or {
+                "routing.protocol": "contact-graph"
+            }
         if self._summary["stop_reason"] == "duration" and cause == outcomes.NO_CONTACT:
             return {"duration_s": min(4 * scenario.duration_s, MAX_DURATION_S)}
         return {}
-
-    def _for_more_hops(self, rows: list[Row]) -> Settings:
-        """Where larger clusters would do, as among many satellites, they cost less than another router."""
-        settings, windows = self._account.run.settings, self._flight.sky.windows
-        if settings["routing.protocol"] != "primary-secondary":
-            return {}
-        starts_ns = (roles.start_ns for roles in self._observer.book.roles)
-        fewest = fewest_crosslinks(windows, len(self._indices), starts_ns)
-        own = fewest[[self._indices[row["satellite"]] for row in rows]]
-        hops = float(np.quantile(own, _AMPLE_SATELLITES, method="higher"))
-        if not settings["routing.max_hops"] < hops < inf:
-            return {}
-        hop_s = 8 * self._flight.mission.model_bytes / windows["forward_bps"][windows["a"] > 0].min()
-        is_usable = hops * hop_s < settings["routing.max_latency_s"] and hops < settings["routing.hop_limit"]
-        return {"routing.max_hops": int(hops)} if is_usable else {}
