@@ -9,7 +9,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from flightsw import GROUND, NEVER_NS, SECOND_NS, Contact, Satellite, ServiceMessage, State, to_ns
+from flightsw import GROUND, NEVER_NS, SECOND_NS, Contact, Event, Satellite, ServiceMessage, State, to_ns
 from flightsw_plugins.telemetry import definitions as packets, pus
 from flightsw_plugins.telemetry.definitions import ANOMALY_CODES, Anomaly, FailureCode, Parameter, PusPacket
 from flightsw_plugins.telemetry.events import CommandExecuted, CommandFailed
@@ -20,7 +20,7 @@ LINK_SHARE = 0.01
 _OVERHEAD_BYTES = 128
 _LOOK_AHEAD_NS = 7200 * SECOND_NS
 _PERIOD = Parameter.housekeeping_s.name
-_WATCHED = (*ANOMALY_CODES, CommandExecuted)
+_WATCHED: tuple[type[Event], ...] = (*ANOMALY_CODES, CommandExecuted)
 """The events with which a satellite's anomalies can change."""
 
 

@@ -18,16 +18,14 @@ HANDLERS = []
 
 
 class Start(Message):
+    """Starts one of `HANDLERS`, by its place."""
+
     handler: int
-
-
-class Note(Message):
-    number: int
 
 
 @dataclass(frozen=True)
 class Scripted(Service):
-    """Runs the first of `HANDLERS` at boot, and any other as a `Start` names it."""
+    """Runs the first of `HANDLERS` at boot."""
 
     name = "scripted"
 
@@ -51,6 +49,10 @@ def flight():
     prepared = prepare_flight(load("default", SMALL | {"security.keys": "preshared"}, plugins=[Plugins()]))
     prepared.mission.plugins.remove(prepared.mission.mode)
     return prepared
+
+
+class Note(Message):
+    number: int
 
 
 class Rig:
