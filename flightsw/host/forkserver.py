@@ -35,7 +35,6 @@ from flightsw.registry import Registry
 ORDER = Struct(">BQ")
 """An `Order` and its number. Those that fork come with a socket."""
 
-_WORKER_SOCKET_BYTES = 4 * limits.MIB
 _WORKER_COLLECTS_EVERY = 20_000
 
 
@@ -144,7 +143,6 @@ def _serve_many(
     room_bytes: int,
     connection: socket.socket,
 ) -> None:
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _WORKER_SOCKET_BYTES)
     gc.set_threshold(_WORKER_COLLECTS_EVERY)
     Worker(mission, connection, pages, running, room_bytes).serve()
 

@@ -11,13 +11,16 @@ import traceback
 import msgspec
 
 from flightsw.boot_loader import boot
+from flightsw.declarations import name_of
 from flightsw.errors import BrokenContract, StoreFull
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Executive, Outputs
 from flightsw.executive.meter import Meter
 from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Step, Stopped, Work, Worked
+from flightsw.learning.events import MissionFinished
 from flightsw.mission import Mission
 
+_MISSION_FINISHED = name_of(MissionFinished.__name__)
 _SIGNS_OF_NO_MEMORY = (
     os.strerror(errno.ENOMEM),
     "can't start new thread",
@@ -37,12 +40,14 @@ class Responder:
         self._device = device
         self._meter = Meter(page)
         self._executive: Executive | None = None
+        self._void_after_ns = 0
         self._has_jobs = False
         self._job_error: BaseException | None = None
 
-    def __call__(self, request: Request) -> Reply:
+    def __call__(self, request: Request) -> Reply | None:
+        """A step that is void has no reply."""
         if isinstance(request, Step):
-            return self._step(request)
+            return None if request.is_queued and request.now_ns > self._void_after_ns else self._step(request)
         if isinstance(request, Work):
             self._work_early()
             return Worked()
@@ -63,6 +68,7 @@ class Responder:
         self._work()
         outputs = self._executive.step(request.now_ns, request.bursts, request.spacecraft)
         self._has_jobs = outputs.job_due_ns <= self._mission.duration_ns
+        self._void_after_ns = void_after_ns(outputs)
         return outputs
 
     def _work(self) -> None:
@@ -78,6 +84,14 @@ class Responder:
             if _is_lack_of_memory(error):
                 raise
             self._job_error = error
+
+
+def void_after_ns(outputs: Outputs) -> int:
+    """Queued steps are void if the node's own wake-up comes before them, or it has ended the mission."""
+    for event in outputs.events:
+        if event.name == _MISSION_FINISHED:
+            return 0
+    return outputs.wake_ns
 
 
 def failure(error: BaseException) -> NodeFailure:

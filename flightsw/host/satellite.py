@@ -43,7 +43,8 @@ def serve(mission: Mission, name: str, page: memoryview, connection: socket.sock
         hold = limit.hold if name != GROUND else lambda: None
         hold()
         while True:
-            reply = respond(wire.receive())
+            if (reply := respond(wire.receive())) is None:
+                continue
             hold()
             wire.send(reply)
             if isinstance(reply, Stopped):

@@ -6,6 +6,7 @@ traceback to the same socket as plain text, which has no marker, so the host get
 """
 
 import socket
+from collections import deque
 from struct import Struct
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -42,6 +43,8 @@ class Step(Tagged):
     now_ns: int
     bursts: list[tuple[int, bytes]]
     spacecraft: SpacecraftState = UNLIMITED
+    is_queued: bool = False
+    """Whether it was sent before the last step had been answered. That answer may make it void."""
 
 
 class Work(Tagged):
@@ -100,7 +103,7 @@ class Wire(Generic[T]):
         self.connection = connection
         self._decode = msgspec.msgpack.Decoder(incoming).decode
         self._buffer = bytearray()
-        self._put_off: T | None = None
+        self._put_off: deque[T] = deque()
 
     @property
     def has_input(self) -> bool:
@@ -114,16 +117,15 @@ class Wire(Generic[T]):
     def call_device(self, device: str, request: bytes) -> bytes:
         """At a satellite's end: have the host call a device, and wait for its reply."""
         self.send(DeviceRequest(device, request))
-        # A job that was started early may find the next request there first.
-        early = None
+        # Later requests may be there first.
+        later, self._put_off = self._put_off, deque()
         while not isinstance(reply := self.receive(), DeviceReply):
-            early = reply
-        self._put_off = early
+            later.append(reply)
+        self._put_off = later
         return reply.data
 
     def receive(self) -> T:
-        message, self._put_off = self._put_off, None
-        return self._read() if message is None else message
+        return self._put_off.popleft() if self._put_off else self._read()
 
     def _read(self) -> T:
         buffer = self._buffer

@@ -10,6 +10,7 @@ import pytest
 from flightsw_ground import InputError, MissionFailed
 from flightsw_ground.engine import allowances, pool
 from flightsw_ground.engine.look_ahead import LookAhead
+from flightsw_ground.engine.node_slot import NodeSlot
 from support import assert_accounted, fly, write_plugin
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets are enforced on Linux only")
@@ -54,6 +55,25 @@ BUGGY = """
     def onboard_round_started(satellite, round_number):
         if satellite.name == {victim!r} and round_number == 2:
             misbehave()
+"""
+RESTLESS_GROUND = """
+    from dataclasses import dataclass
+    from flightsw import Ground, Service, hookimpl, on_boot
+
+    @dataclass(frozen=True)
+    class Restless(Service):
+        name = "restless"
+        enabled: bool = True
+
+        @on_boot(Ground)
+        async def tick(self, ground):
+            for _ in range(300):
+                await ground.sleep_until(ground.now_ns + 400_000)
+                ground.event("ticked")
+
+    @hookimpl
+    def services():
+        return [Restless]
 """
 FAILING_JOB = """
     from dataclasses import dataclass
@@ -118,6 +138,25 @@ def test_it_flies_as_a_mission_in_which_nothing_is_begun_early(tmp_path, witness
     assert len(run.events("looked")) == 12 * 20
     assert (run.events(), run.rounds) == (serial.events(), serial.rounds)
     assert run.summary["model_sha256"] == serial.summary["model_sha256"]
+
+
+def test_steps_queued_on_the_ground_give_way_to_its_own_wake_ups(tmp_path, monkeypatch):
+    star = {"training.mode": "flat", "links.isl.topology": "none"}
+    plugin, queued = write_plugin(tmp_path, RESTLESS_GROUND), []
+    end_step = NodeSlot.end_step
+
+    def note_queue(slot, reply):
+        had_queue = bool(slot.queued_ns)
+        end_step(slot, reply)
+        queued.extend([slot.stepping] if had_queue else [])
+
+    monkeypatch.setattr(NodeSlot, "end_step", note_queue)
+    pooled = fly(tmp_path / "pooled", POOLED | star, plugins=[plugin])
+    assert set(queued) == {True, False}
+    monkeypatch.setattr(LookAhead, "_begin", lambda *_: None)
+    serial = fly(tmp_path / "serial", QUICK | star, plugins=[plugin])
+    assert pooled.events() == serial.events()
+    assert pooled.summary["plugin_cpu_s"].keys() == serial.summary["plugin_cpu_s"].keys()
 
 
 def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_path):

@@ -11,7 +11,7 @@ from flightsw_ground.engine.node_slot import Happening, NodeSlot
 HORIZON_NS = 20_000_000
 """How far ahead turns come into view: light crosses the longest link of a low orbit in about this time."""
 
-_time_of = itemgetter(0)
+time_of = itemgetter(0)
 
 
 class Agenda:
@@ -49,7 +49,7 @@ class Agenda:
         return slot, happenings
 
     def post(self, slot: NodeSlot, time_ns: int, happening: Happening) -> None:
-        insort(slot.happenings, (time_ns, happening), key=_time_of)
+        insort(slot.happenings, (time_ns, happening), key=time_of)
         self._enter(slot, time_ns)
 
     def wake(self, slot: NodeSlot, wake_ns: int) -> None:

@@ -95,8 +95,10 @@ class EventLoop:
         self._has_ended = True
         hosts = {slot: slot.host for slot in self._slots if slot.host is not None}
         for slot in list(hosts):
-            if slot.stepping and not isinstance(self._receive(slot), Outputs):
-                del hosts[slot]
+            while slot.stepping:
+                slot.end_step(reply := self._receive(slot))
+                if not isinstance(reply, Outputs):
+                    del hosts[slot]
         for host in hosts.values():
             host.send(Stop())
         for slot in hosts:
@@ -171,7 +173,7 @@ class EventLoop:
         self._ahead.begin_steps(now_ns)
         if slot.job_due_ns != NEVER_NS:
             self._ahead.begin_jobs()
-        reply, slot.stepping = self._receive(slot), False
+        slot.end_step(reply := self._receive(slot))
         if isinstance(reply, Outputs):
             self._apply(slot, reply)
         elif isinstance(reply, NodeFailure):
@@ -209,7 +211,7 @@ class EventLoop:
         if slot.craft:
             slot.craft.run_jobs(now_ns, outputs.busy_until_ns)
         slot.job_due_ns, slot.job_flops, slot.working = outputs.job_due_ns, outputs.job_flops, False
-        if slot.job_due_ns <= self._mission.duration_ns:
+        if index and slot.job_due_ns <= self._mission.duration_ns:
             self._ahead.note_job(slot)
         agenda.wake(slot, max(outputs.wake_ns, now_ns + 1))
         if outputs.reset:

@@ -1,13 +1,18 @@
 """What every place where a node can run has in common, and the simplest of them: this process."""
 
+from collections import deque
 from typing import Protocol
 
 import msgspec
 
 from flightsw.executive.core import DeviceCall
 from flightsw.host.responder import Responder, failure
-from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Stop, Work, encode
+from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Stop, Stopped, Work, encode
 from flightsw.mission import Mission
+
+SMALL_STEP_BYTES = 4096
+MOST_QUEUED_STEPS = 16
+"""A host's socket takes so many steps with bursts of that size, though nobody reads it."""
 
 _decode = msgspec.msgpack.Decoder(Reply).decode
 
@@ -65,23 +70,28 @@ class InlineHost:
                 raise _DeviceFailure(error) from None
 
         self._respond = Responder(mission, boot, call)
-        self._request: Request = boot
+        self._requests: deque[Request] = deque()
+        self._is_stopped = False
 
     def send(self, request: Request) -> None:
         if not isinstance(request, Work):
-            self._request = request
+            self._requests.append(request)
 
     def receive(self, cpu_budget_s: float) -> Reply:
         try:
+            while (reply := self._respond(self._requests.popleft())) is None:
+                pass
+            self._is_stopped = isinstance(reply, Stopped)
             # Through the wire's encoding, so that what works inline also works in a process.
-            return decode_reply(encode(self._respond(self._request)))
+            return decode_reply(encode(reply))
         except _DeviceFailure as carried:
             raise carried.args[0] from None
         except (Exception, SystemExit) as error:
             return self._respond.failure(error)
 
     def kill(self) -> int:
-        if not isinstance(self._request, Stop):
+        if not self._is_stopped:
+            self._requests.clear()
             self.send(Stop())
             self.receive(0)
         return 0

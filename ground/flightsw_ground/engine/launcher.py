@@ -28,6 +28,8 @@ from flightsw_ground.engine.machine import allow_open_files, usable_cores
 from flightsw_ground.engine.process_host import Admission, ProcessHost
 
 _STEPS_PER_CORE = 4
+# Room for a chunk of a blob, so that its writer need not wait for its reader.
+_SOCKET_BYTES = 2 << 20
 _CREDENTIAL = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|IBM|QISKIT", re.IGNORECASE)
 
 
@@ -132,6 +134,8 @@ class ForkServer:
     def _fork(self, order: Order, number: int) -> tuple[int, socket.socket]:
         self._process.has_children = True
         ours, theirs = socket.socketpair()
+        for end in (ours, theirs):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
         with theirs:
             return self._order(order, number, [theirs.fileno()]).pid, ours
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from flightsw import NEVER_NS
+from flightsw.executive.executive import Outputs
 from flightsw.executive.software import Provision
 from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
-from flightsw.host.wire import Step
+from flightsw.host.responder import void_after_ns
+from flightsw.host.wire import Reply, Step
 from flightsw_ground.engine.hosts import Host, Launcher
 from flightsw_ground.world.faults import InjectedFault
 from flightsw_ground.world.spacecraft.spacecraft import Spacecraft
@@ -44,6 +46,10 @@ class NodeSlot:
     """Whether its host has been told that the pending jobs may start."""
     stepping: bool = False
     """Whether its host has been sent a step, whose reply is still to be read."""
+    begun_ns: int = 0
+    """The time of the last step that its host has been sent."""
+    queued_ns: list[int] = field(default_factory=list)
+    """Those of the steps that wait behind the one that it is taking."""
     failures: int = 0
     is_off: bool = False
     """Whether its battery is empty."""
@@ -58,12 +64,12 @@ class NodeSlot:
         return min(self.wake_ns, self.happenings[0][0]) if self.happenings else self.wake_ns
 
     def happenings_at(self, time_ns: int) -> list[Happening]:
-        """Those of its next turn."""
         found = []
         for at_ns, happening in self.happenings:
-            if at_ns != time_ns:
+            if at_ns > time_ns:
                 break
-            found.append(happening)
+            if at_ns == time_ns:
+                found.append(happening)
         return found
 
     def hears(self, time_ns: int, arrivals: list[Arrival]) -> bool:
@@ -81,8 +87,18 @@ class NodeSlot:
 
     def begin_step(self, time_ns: int, arrivals: list[Arrival], state: SpacecraftState) -> None:
         assert self.host is not None
-        self.stepping = True
-        self.host.send(Step(time_ns, [(each.sender, each.burst) for each in arrivals], state))
+        self.host.send(Step(time_ns, [(each.sender, each.burst) for each in arrivals], state, self.stepping))
+        if self.stepping:
+            self.queued_ns.append(time_ns)
+        self.stepping, self.begun_ns = True, time_ns
+
+    def end_step(self, reply: Reply | None) -> None:
+        """The next of the queued steps is now the one that it is taking, unless they are void."""
+        queued_ns = self.queued_ns
+        self.stepping = (
+            bool(queued_ns) and isinstance(reply, Outputs) and queued_ns[0] <= void_after_ns(reply)
+        )
+        del queued_ns[: 1 if self.stepping else None]
 
     def write(self, writes: dict[str, bytes | None]) -> None:
         for key, record in writes.items():

@@ -8,7 +8,6 @@ reset them would report a mission that nobody asked for. So the one to blame is 
 """
 
 import select
-import socket
 from collections import deque
 from collections.abc import Collection
 from itertools import count, cycle
@@ -46,7 +45,6 @@ from flightsw_ground.engine.machine import free_memory_bytes, usable_cores
 from flightsw_ground.engine.watchdog import POLL_S, Watch, last_words
 
 _BATCH = 8
-_SOCKET_BYTES = 4 * MIB
 _MEMORY_SHARE = 0.9
 # Python's collector may go through all of a worker's satellites in any one step.
 _COLLECTING_S = 0.002
@@ -112,7 +110,6 @@ class _Worker:
         self._room_bytes = min((sum(budgets_mib) + max(budgets_mib)) * MIB, room_bytes)
         self.pid, connection = server.launch_worker(self._room_bytes)
         connection.setblocking(False)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
         self.descriptor = connection.fileno()
         poll.register(self.descriptor, select.POLLIN)
         self.hosts: dict[int, _PooledHost] = {}

@@ -32,13 +32,12 @@ from flightsw.host.wire import (
 )
 from flightsw.settings import Budgets
 from flightsw_ground.engine.allowances import CpuAllowance
+from flightsw_ground.engine.hosts import SMALL_STEP_BYTES
 from flightsw_ground.engine.watchdog import POLL_S, Watch, last_words
 
 _NEAR_LIMIT_MIB = 6
 _NEAR_LIMIT_SHARE = 1 / 16
 _FULL_SHARE = 7 / 8
-# Any socket takes this much with nobody reading it.
-_NEVER_BLOCKS_BYTES = 4096
 
 
 class Admission:
@@ -95,7 +94,10 @@ class ProcessHost:
         )
 
     def send(self, request: Request) -> None:
-        if not isinstance(request, Work):
+        if isinstance(request, Step) and request.is_queued:
+            self.start()
+            self._write(request)
+        elif not isinstance(request, Work):
             self._unsent, self._is_asked = request, True
             self._admission.ask(self)
         elif self._is_asked:
@@ -107,7 +109,7 @@ class ProcessHost:
     def start(self) -> bool:
         """Write the request that waits, unless it could block behind a job, with nobody watching that job."""
         request = self._unsent
-        if request is None or (self._is_working and _size_bytes(request) > _NEVER_BLOCKS_BYTES):
+        if request is None or (self._is_working and _size_bytes(request) > SMALL_STEP_BYTES):
             return False
         self._unsent = None
         self._write(request)
