@@ -180,7 +180,7 @@ def test_a_job_without_a_deadline_waits_for_the_sun_and_keeps_its_work(tmp_path)
 def test_starved_missions_are_the_same_in_processes_and_with_no_early_steps(tmp_path, monkeypatch, starved):
     settings = STARVED | {"telemetry.housekeeping_s": 60}
     apart = fly(tmp_path / "apart", settings | {"runtime.isolation": "process"})
-    monkeypatch.setattr("flightsw_ground.engine.event_loop._EVENTS_AHEAD", 0)
+    monkeypatch.setattr("flightsw_ground.engine.look_ahead.LookAhead._begin", lambda *_: None)
     for other in (apart, fly(tmp_path, settings)):
         assert other.events() == starved.events()
         assert list(other.log("spacecraft")) == list(starved.log("spacecraft"))
@@ -214,6 +214,6 @@ def test_terminals_that_peers_book_change_no_early_step(tmp_path, monkeypatch):
     early = flightsw_ground.run("default", settings, out=tmp_path / "early", plugins=[EXAMPLE])
     check(early)
     assert early.events("qkd_exchange") and early.events("load_shed")
-    monkeypatch.setattr("flightsw_ground.engine.event_loop._EVENTS_AHEAD", 0)
+    monkeypatch.setattr("flightsw_ground.engine.look_ahead.LookAhead._begin", lambda *_: None)
     in_turn = flightsw_ground.run("default", settings, out=tmp_path / "in turn", plugins=[EXAMPLE])
     assert in_turn.events() == early.events()
