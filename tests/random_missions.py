@@ -242,21 +242,12 @@ def check_invariants(folder, seed, large=False):
     assert uses or not run.events("model_hop")
     assert_no_key_is_reused(cipher, uses)
     # A prime, so that every mode and cipher has its turn.
-    if seed % 7 == 0:
+    for isolation in ("process", "pooled") if seed % 7 == 0 else ():
         before = set(psutil.Process().children(recursive=True))
-        apart = fly(folder / "processes", settings | {"runtime.isolation": "process"}, spy)
+        apart = fly(folder / isolation, settings | {"runtime.isolation": isolation}, spy)
         assert set(psutil.Process().children(recursive=True)) <= before
         assert (apart.events(), apart.rounds) == (run.events(), run.rounds)
         assert apart.summary["model_sha256"] == run.summary["model_sha256"]
-
-
-def assert_versions_only_rise(run):
-    newest = Counter()
-    for event in run.events("image_installed"):
-        assert event["version"] > newest[event["node"]]
-        newest[event["node"]] = event["version"]
-    assert {event["reason"] for event in run.events("upload_refused")} <= {"not the newest"}
-    assert not run.events("image_rolled_back")
 
 
 def assert_rounds_are_sane(run):
