@@ -35,14 +35,11 @@ def test_three_in_ten_may_be_lost_at_each_stage(tmp_path, stages_s, stage):
 
 
 def test_a_reset_at_each_stage_loses_nothing(tmp_path, stages_s):
-    resets = [
-        fault
-        for at, stage in enumerate(STAGES)
-        for fault in faults("reset", range(1, 8), 600 * at + stages_s[stage])
-    ]
+    times_s = [600 * position + at_s for position, at_s in enumerate(stages_s.values())]
+    resets = [fault for at_s in times_s for fault in faults("reset", range(1, 9), at_s)]
     run = fly(tmp_path, TIMED | {"faults": resets, "training.rounds": 5})
     assert_is_fedavg(run, TIMED | {"training.rounds": 5})
-    assert (run.summary["resets"], run.summary["updates_aggregated"]) == (35, 50)
+    assert (run.summary["resets"], run.summary["updates_aggregated"]) == (40, 50)
 
 
 def test_clusters_give_the_same_with_primaries_and_relays_lost(tmp_path):
@@ -115,10 +112,10 @@ def test_a_sum_of_too_few_stays_closed_and_the_account_says_so(tmp_path):
 
 
 def test_the_loss_of_most_holders_costs_one_round(tmp_path):
-    run = fly(tmp_path, FLAT | {"faults": faults("loss", range(1, 7), 599)})
+    run = fly(tmp_path, FLAT | {"faults": faults("loss", range(1, 8), 599)})
     assert_is_fedavg(run, FLAT)
-    assert run.summary["updates_dropped"] == {"too few holders answered": 4}
-    assert [len(names) for names in survivors(run)] == [10, 0, 4]
+    assert run.summary["updates_dropped"] == {"too few holders answered": 3}
+    assert [len(names) for names in survivors(run)] == [10, 0, 3]
 
 
 def test_an_update_out_of_range_is_left_out_and_named(tmp_path):
