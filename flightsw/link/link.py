@@ -311,9 +311,7 @@ class Link:
         answer_bytes = SEGMENT_OVERHEAD_BYTES + TAG_BYTES + reports * REPORT_BYTES
         expected_ns = end_ns + 2 * contact.light_ns + airtime_ns(answer_bytes, contact.receive_bps)
         peer_burst_ns = transmitter.longest_burst_ns(contact.receive_bps)
-        overdue_ns = health.note_burst(
-            burst[0][1].burst, max(sender.probes, 1), expected_ns, 3 * peer_burst_ns
-        )
+        overdue_ns = health.note_burst(burst[0][1].burst, max(sender.probes, 1), expected_ns, peer_burst_ns)
         sender.note_sent(burst, end_ns, overdue_ns)
         return frames
 

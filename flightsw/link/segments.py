@@ -7,6 +7,8 @@ import msgspec
 from flightsw.errors import Refused
 
 TRANSFER_LIMIT_BYTES = 4 << 20
+BURST_MASK = 0xFF
+"""A segment names its burst by these bits of its number."""
 
 _HEADER = Struct(">BIHH")
 SEGMENT_HEADER_BYTES = _HEADER.size

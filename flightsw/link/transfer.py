@@ -21,6 +21,7 @@ import msgspec
 from flightsw.link.frames import FRAME_OVERHEAD_BYTES
 from flightsw.link.packets import PACKET_OVERHEAD_BYTES, Apid
 from flightsw.link.segments import (
+    BURST_MASK,
     SEGMENT_HEADER_BYTES,
     TRANSFER_LIMIT_BYTES as TRANSFER_LIMIT_BYTES,
     Segments,
@@ -34,7 +35,6 @@ REPORT_BYTES = 20
 _MOST_RUNS = 64
 _LOSSY_BURSTS = 64
 _PARTIAL_LIMIT = 4 * _MOST_RUNS
-_BURST_MASK = 0xFF
 _INTEGER_BYTES = 8
 _POLL_FILLER = b"\0"  # Wireshark takes a shorter packet for a broken one.
 _FIRST_BACKOFF_NS = SECOND_NS // 10
@@ -163,7 +163,7 @@ class Sender(Generic[T]):
     def update(self, report: Report, burst: int) -> bool:
         """Take a partial report as the truth, since the receiver may have reset. True if it is progress."""
         transfer = self.transfers[report.number]
-        answered = self._bursts - (self._bursts - burst & _BURST_MASK)
+        answered = self._bursts - (self._bursts - burst & BURST_MASK)
         transfer.in_flight = {sent: each for sent, each in transfer.in_flight.items() if sent > answered}
         first = min(report.first_missing, transfer.total)
         held = report.held if isinstance(report.held, int) else int.from_bytes(report.held)
@@ -203,12 +203,12 @@ class Sender(Generic[T]):
             if now_ns - transfer.sent_ns >= airtime_ns(len(oldest.data), send_bps):
                 yield oldest
                 return
-        yield Segments(self._bursts & _BURST_MASK, transfer.number, 0, 0, _POLL_FILLER)
+        yield Segments(self._bursts & BURST_MASK, transfer.number, 0, 0, _POLL_FILLER)
 
     def _segments(self, transfer: Transfer[T], position: int, count: int) -> Segments:
         size = self._segment_bytes
         data = memoryview(transfer.envelope)[position * size : (position + count) * size]
-        return Segments(self._bursts & _BURST_MASK, transfer.number, position, transfer.total, data, count)
+        return Segments(self._bursts & BURST_MASK, transfer.number, position, transfer.total, data, count)
 
 
 @dataclass(slots=True)

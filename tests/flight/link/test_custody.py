@@ -106,3 +106,15 @@ def test_a_peer_that_is_away_for_some_seconds_is_mostly_polled():
     ring.send(1, 2, 170)
     assert_all_arrived(ring.run())
     assert ring.bytes_on_air < 18 * 256 + 150 * 32
+
+
+def test_a_clean_link_does_not_probe_while_its_answer_comes_with_a_long_reply():
+    def bytes_on_air(reply_after_s):
+        ring = Ring(2)
+        ring.send(1, 2, 10)
+        # The reply begins just before the question arrives, so the acknowledgement waits behind it.
+        ring.send(2, 1, 10_000, at_s=reply_after_s)
+        assert_all_arrived(ring.run())
+        return ring.bytes_on_air
+
+    assert bytes_on_air(0.0099) == bytes_on_air(1)
