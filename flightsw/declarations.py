@@ -47,6 +47,7 @@ def worded(warning: str, count: int) -> str:
     return re.sub(r"(\S+)\|(\S+)", r"\1" if count == 1 else r"\2", warning)
 
 
+@cache
 def is_flightsws(event_type: type[Event]) -> bool:
     """Whether an event is one of flightsw's own, and not a plugin's."""
     return event_type.__module__.startswith(f"{FLIGHTSW}.")

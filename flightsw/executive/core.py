@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from functools import cache
 from math import inf
 from typing import Any
 
@@ -34,20 +33,14 @@ class Emitted(msgspec.Struct, array_like=True):
 
     @classmethod
     def of(cls, event: Event, emitter: str = FLIGHTSW) -> "Emitted":
-        fields = as_fields(event)
-        owner, name = _owner_and_name(type(event))
-        return cls(owner or emitter, name, fields)
+        event_type = type(event)
+        owner = FLIGHTSW if is_flightsws(event_type) else emitter
+        return cls(owner, name_of(event_type.__name__), as_fields(event))
 
 
 def as_fields(event: Event) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.to_builtins(event, enc_hook=plain, str_keys=True, builtin_types=(bytes,))
     return fields
-
-
-@cache
-def _owner_and_name(event_type: type[Event]) -> tuple[str | None, str]:
-    """A plugin's event belongs to whoever emits it."""
-    return FLIGHTSW if is_flightsws(event_type) else None, name_of(event_type.__name__)
 
 
 class Core:
