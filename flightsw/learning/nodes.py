@@ -178,11 +178,14 @@ class Satellite(Node):
         return await self.compute(work, len(scored) * architecture.flops_per_row)
 
     def _read_rows(self, part: str) -> Rows:
-        if self is not self.for_plugin(FLIGHTSW):
+        if self is not (own := self.for_plugin(FLIGHTSW)):
             refuse_if_guarded(self.mission.steps, "reads or scores the satellite's rows")
-        labels = np.frombuffer(self.files[f"{part}/labels"], np.int64)
-        features = np.frombuffer(self.files[f"{part}/features"], self.mission.design.dtype)
-        return Rows(features.reshape(len(labels), self.mission.design.feature_count), labels)
+        if part not in own.memory:
+            design = self.mission.design
+            labels = np.frombuffer(self.files[f"{part}/labels"], np.int64)
+            features = np.frombuffer(self.files[f"{part}/features"], design.dtype)
+            own.memory[part] = Rows(features.reshape(len(labels), design.feature_count), labels)
+        return cast(Rows, own.memory[part])
 
 
 def _refuse_difference(model: Model, use: str) -> None:
