@@ -12,9 +12,9 @@ import pytest
 
 import flightsw_ground
 from benchmark_support import PRESHARED, generated_table, mission, wall_s
-from support import as_arguments, command
+from support import as_arguments, command, write_plugin
 
-SATELLITES = {"small": 21, "large": 168}
+SATELLITES = {"small": 21, "large": 84}
 ROWS_A_SATELLITE, ROUNDS = 90, 3
 MODES = "flat sequential asynchronous orbital fedasync fedbuff fedisl fedsat fedsat-schedule".split()  # noqa: SIM905
 CHOICES = {
@@ -29,6 +29,12 @@ CHOICES = {
     "privacy.secure_sum": [True],
 }
 NEEDS = {"privacy.noise_multiplier": {"privacy.clip_norm": 1.0}}
+NETWORK = """
+    from torch import nn
+
+    def build(input_shape, class_count):
+        return nn.Sequential(nn.Linear(*input_shape, 64), nn.ReLU(), nn.Linear(64, class_count))
+"""
 
 
 def cpu_s(work):
@@ -64,7 +70,7 @@ def settings(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def flown(tmp_path_factory, settings):
-    """A run of each size. Flying them loads the libraries, so that the figures for Python leave that out."""
+    """A run of each size. Flying them loads the usual libraries; any other counts towards `small`."""
     return {
         size: flightsw_ground.run("default", settings(size), out=tmp_path_factory.mktemp("run"))
         for size in SATELLITES
@@ -84,9 +90,10 @@ def time_both(record, flown):
     ("key", "value"), [(key, each) for key, values in CHOICES.items() for each in values]
 )
 def test_mission(tmp_path, settings, time_both, key, value):
+    change = {key: value} | NEEDS.get(key, {})
     if value == "torch":
         pytest.importorskip("torch")
-    change = {key: value} | NEEDS.get(key, {})
+        change["model.network"] = f"{write_plugin(tmp_path, NETWORK)}:build"
     time_both(
         f"{key} = {value}",
         mission(tmp_path / "command", settings("small") | change),

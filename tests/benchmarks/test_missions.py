@@ -22,8 +22,9 @@ from support import as_arguments
 RELEASE = Path(sys.prefix) / "released" / "bin" / "flightsw"
 
 
-def on_cores(count):
-    return partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:count])
+def on_cores(count, arguments):
+    cores = sorted(os.sched_getaffinity(0))[:count]
+    return ["taskset", "--cpu-list", ",".join(map(str, cores)), *arguments]
 
 
 @pytest.mark.skipif(not RELEASE.exists(), reason="`make bench` installs the release")
@@ -49,7 +50,7 @@ def test_pooled_beside_inline(tmp_path, record):
 
     def on_host(name):
         arguments = mission(tmp_path / name, settings | {"runtime.isolation": name})
-        return partial(wall_s, arguments, preexec_fn=on_cores(2))
+        return partial(wall_s, on_cores(2, arguments))
 
     times_s = alternating(pooled=on_host("pooled"), inline=on_host("inline"))
     record("500 satellites and 12 rounds, on two cores", "s", at_least=1.6, **times_s)
@@ -89,7 +90,7 @@ def test_ten_times_as_much(tmp_path, record, what):
 
 def test_two_cores_beside_one(tmp_path, record):
     arguments = mission(tmp_path, PRESHARED | {"training.steps": 3000, "training.rounds": 2})
-    two_s, one_s = (wall_s(arguments, preexec_fn=on_cores(count)) for count in (2, 1))
+    two_s, one_s = (wall_s(on_cores(count, arguments)) for count in (2, 1))
     record("Where training dominates", "s", at_least=1.7, two_cores=two_s, one_core=one_s)
 
 
