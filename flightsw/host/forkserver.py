@@ -143,6 +143,7 @@ def _serve_many(
     room_bytes: int,
     connection: socket.socket,
 ) -> None:
+    limits.keep_freed_memory()
     gc.set_threshold(_WORKER_COLLECTS_EVERY)
     Worker(mission, connection, pages, running, room_bytes).serve()
 

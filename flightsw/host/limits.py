@@ -34,6 +34,14 @@ def private_bytes() -> int:
     return 1024 * int(found[1]) if found else 0
 
 
+def keep_freed_memory() -> None:
+    """For a process with no budget, so that each copy of a large model need not have its pages mapped anew.
+
+    glibc keeps freed blocks up to the largest size that it has ever had back, if that is below 32 MiB.
+    """
+    bytes(31 * MIB)
+
+
 def _mapped_and_resident_pages() -> list[int]:
     return [int(pages) for pages in Path("/proc/self/statm").read_bytes().split()[:2]]
 

@@ -41,6 +41,8 @@ def serve(mission: Mission, name: str, page: memoryview, connection: socket.sock
         limit = limits.MemoryLimit(mission.settings_of(name).budgets.memory_mib * limits.MIB)
         # The ground is watched like a satellite, but has all the memory that it likes.
         hold = limit.hold if name != GROUND else lambda: None
+        if name == GROUND:
+            limits.keep_freed_memory()
         hold()
         while True:
             if (reply := respond(wire.receive())) is None:

@@ -7,10 +7,12 @@ traceback to the same socket as plain text, which has no marker, so the host get
 
 import socket
 from collections import deque
+from collections.abc import Callable
 from struct import Struct
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import msgspec
+import numpy as np
 
 from flightsw.declarations import FLIGHTSW
 from flightsw.executive.core import Emitted
@@ -20,11 +22,12 @@ from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
 from flightsw.executive.values import plain
 
 T = TypeVar("T")
+R = TypeVar("R")
 _HEADER = Struct(">BI")
 _MARKER = 0
 _LIMIT_BYTES = 1 << 30
-_FIRST_READ_BYTES = 1 << 14
-_READ_BYTES = 1 << 18
+_READ_BYTES = 1 << 16
+_NOTHING = memoryview(b"")
 encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
@@ -101,8 +104,10 @@ class Wire(Generic[T]):
 
     def __init__(self, connection: socket.socket, incoming: Any) -> None:
         self.connection = connection
-        self._decode = msgspec.msgpack.Decoder(incoming).decode
+        self._decode: Callable[[memoryview], T] = msgspec.msgpack.Decoder(incoming).decode
         self._buffer = bytearray()
+        self._body: memoryview | None = None
+        self._lacking = _NOTHING
         self._put_off: deque[T] = deque()
 
     @property
@@ -128,21 +133,35 @@ class Wire(Generic[T]):
         return self._put_off.popleft() if self._put_off else self._read()
 
     def _read(self) -> T:
-        buffer = self._buffer
-        while True:
+        while self._body is None:
+            buffer = self._buffer
             if len(buffer) >= _HEADER.size and buffer[0] == _MARKER:
                 end = _HEADER.size + _HEADER.unpack_from(buffer)[1]
+                if len(buffer) >= end:
+                    self._buffer = buffer[end:]
+                    return self._decode(memoryview(buffer)[_HEADER.size : end])
                 if end > _LIMIT_BYTES:
                     raise Closed("a message that is too long")
-                if len(buffer) >= end:
-                    # Decoded in place, so a large message is not copied. What follows gets a new buffer.
-                    self._buffer = buffer[end:]
-                    message: T = self._decode(memoryview(buffer)[_HEADER.size : end])
-                    return message
-            try:
-                chunk = self.connection.recv(_READ_BYTES if buffer else _FIRST_READ_BYTES)
-            except ConnectionError:
-                chunk = b""
-            if not chunk:
-                raise Closed(buffer.decode(errors="replace"))
-            buffer += chunk
+                if end > _READ_BYTES:
+                    self._begin_body(end)
+                    continue
+            self._buffer += self._recv(self.connection.recv, _READ_BYTES)
+        while self._lacking:
+            self._lacking = self._lacking[self._recv(self.connection.recv_into, self._lacking) :]
+        body, self._body, self._lacking = self._body, None, _NOTHING
+        return self._decode(body)
+
+    def _begin_body(self, end: int) -> None:
+        """A large message is read straight into its place, so that it is not copied as it grows."""
+        head, self._buffer = self._buffer[_HEADER.size :], bytearray()
+        self._body = np.empty(end - _HEADER.size, np.uint8).data
+        self._body[: len(head)] = head
+        self._lacking = self._body[len(head) :]
+
+    def _recv(self, recv: Callable[[Any], R], wanted: int | memoryview) -> R:
+        try:
+            if received := recv(wanted):
+                return received
+        except ConnectionError:
+            pass
+        raise Closed(self._buffer.decode(errors="replace"))
