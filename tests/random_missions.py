@@ -250,6 +250,15 @@ def check_invariants(folder, seed, large=False):
         assert apart.summary["model_sha256"] == run.summary["model_sha256"]
 
 
+def assert_versions_only_rise(run):
+    newest = Counter()
+    for event in run.events("image_installed"):
+        assert event["version"] > newest[event["node"]]
+        newest[event["node"]] = event["version"]
+    assert {event["reason"] for event in run.events("upload_refused")} <= {"not the newest"}
+    assert not run.events("image_rolled_back")
+
+
 def assert_rounds_are_sane(run):
     # A forked ring would publish a lap twice.
     published = [event["round_number"] for event in run.events("model_published")]

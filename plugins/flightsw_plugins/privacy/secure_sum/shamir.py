@@ -21,7 +21,8 @@ Elements: TypeAlias = NDArray[np.int64]
 def derive(key: bytes, shape: tuple[int, ...]) -> Elements:
     """Elements that look random without the key. Each is reduced from 64 bits, so none is likelier."""
     words = np.frombuffer(shake_256(key).digest(8 * prod(shape)), "<u8")
-    return (words % PRIME).astype(np.int64).reshape(shape)
+    elements: Elements = (words % PRIME).astype(np.int64)
+    return elements.reshape(shape)
 
 
 def to_bytes(elements: Elements) -> bytes:
