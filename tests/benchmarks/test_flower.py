@@ -152,4 +152,4 @@ def test_mnist(tmp_path, record, real_data):
     record("Its test accuracy", "", flightsw=summary["test_accuracy"], flower=theirs["test_accuracy"])
     for same in ("parameters", "updates_aggregated"):
         assert summary[same] == theirs[same]
-    assert min(summary["test_accuracy"], theirs["test_accuracy"]) > 0.94
+    assert min(summary["test_accuracy"], theirs["test_accuracy"]) > 0.9

@@ -8,11 +8,11 @@ from flightsw_ground.cli.process import (
     BAD_INPUT,
     INTERRUPTED,
     MISSION_FAILED,
-    collect_less_garbage,
     fail,
     interrupt_on_signals,
     survive_closed_output,
 )
+from flightsw_ground.garbage import collect_less_garbage
 from flightsw_ground.installation import FullInstallNeeded, needing_full_install
 
 if TYPE_CHECKING:

@@ -1,8 +1,6 @@
 """The command as a process: its exit statuses, its signals, and output that nobody may be reading."""
 
-import atexit
 import errno
-import gc
 import io
 import signal
 import sys
@@ -11,19 +9,12 @@ from typing import Any, NoReturn, TextIO
 BAD_INPUT = 2
 MISSION_FAILED = 3
 INTERRUPTED = 130
-_COLLECT_EVERY = 20_000
 _STOPS = (signal.SIGTERM, signal.SIGHUP)
 
 
 def fail(error: Exception, status: int) -> NoReturn:
     print(error, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
     sys.exit(status)
-
-
-def collect_less_garbage() -> None:
-    """Most of our objects are made by imports and last to the end, so searching them for cycles is waste."""
-    gc.set_threshold(_COLLECT_EVERY)
-    atexit.register(gc.freeze)
 
 
 def interrupt_on_signals() -> None:

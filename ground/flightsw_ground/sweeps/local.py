@@ -18,7 +18,11 @@ from tempfile import TemporaryDirectory
 import dask
 from distributed import Client, LocalCluster
 
+from flightsw_ground.garbage import collect_less_garbage
+
 _LOOPBACK = "127.0.0.1"
+# Dask's profiler and its checks on its own loop take time from the missions, and nobody reads them here.
+_QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
 
 
 @contextmanager
@@ -35,17 +39,19 @@ def local_client(workers: int) -> Iterator[Client]:
         except (EOFError, BrokenPipeError):
             raise OSError("The sweep's workers did not start. The reason is above.") from None
         with Client(address, security=security, set_as_default=False) as client:
+            client.run(collect_less_garbage)
             yield client
 
 
 def _host(workers: int) -> None:
+    collect_less_garbage()
     sys.path[:] = pickle.load(sys.stdin.buffer)
     # What a plugin prints must not fill the pipe, which nobody reads after the address.
     with os.fdopen(os.dup(1), "wb") as reply:
         os.dup2(2, 1)
         with (
             TemporaryDirectory(prefix="flightsw-sweep-") as scratch,
-            dask.config.set({"temporary-directory": scratch, "distributed.worker.profile.enabled": False}),
+            dask.config.set({"temporary-directory": scratch, **_QUIET}),
             LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
