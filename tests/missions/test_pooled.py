@@ -16,31 +16,41 @@ from support import assert_accounted, fly, write_plugin
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets are enforced on Linux only")
 
 QUICK = {"security.keys": "preshared", "links.always_connected": True, "training.rounds": 2}
-QUICK |= {"model.learner": "logistic", "budgets.hook_cpu_s": 0.3, "budgets.hang_s": 0.3}
+QUICK |= {"model.learner": "logistic", "budgets.hook_cpu_s": 30, "budgets.hang_s": 0.3}
 POOLED = QUICK | {"runtime.isolation": "pooled"}
 
+SERVICE = """
+import os
+from dataclasses import dataclass
+from flightsw import Ground, Satellite, Service, hookimpl, on_boot
+
+@dataclass(frozen=True)
+class Probe(Service):
+    name = "probe"
+    enabled: bool = True
+
+    @on_boot({role})
+    async def probe(self, node):
+{body}
+
+@hookimpl
+def services():
+    return [Probe]
+"""
 WITNESS = """
-    import os
-    from dataclasses import dataclass
-    from flightsw import Satellite, Service, hookimpl, on_boot
-
-    @dataclass(frozen=True)
-    class Witness(Service):
-        name = "witness"
-        enabled: bool = True
-
-        @on_boot(Satellite)
-        async def look(self, satellite):
-            with open({log!r}, "a") as log:
-                print(satellite.name, os.getpid(), file=log)
-            for _ in range(20):
-                await satellite.compute(lambda: None, 1e6)
-                state = satellite.spacecraft
-                satellite.event("looked", charge=state.charge, celsius=state.temperature_c)
-
-    @hookimpl
-    def services():
-        return [Witness]
+        with open({log!r}, "a") as log:
+            print(node.name, os.getpid(), file=log)
+        for _ in range(20):
+            await node.compute(lambda: None, 1e6)
+            node.event("looked", charge=node.spacecraft.charge, celsius=node.spacecraft.temperature_c)
+"""
+RESTLESS = """
+        for _ in range(300):
+            await node.sleep_until(node.now_ns + 400_000)
+            node.event("ticked")
+"""
+FAILING_JOB = """
+        await node.compute(lambda: 1 / (node.plan.index[node.name] % 3), 1e8)
 """
 BUGGY = """
     import ctypes, os, signal, time
@@ -56,50 +66,18 @@ BUGGY = """
         if satellite.name == {victim!r} and round_number == 2:
             misbehave()
 """
-RESTLESS_GROUND = """
-    from dataclasses import dataclass
-    from flightsw import Ground, Service, hookimpl, on_boot
 
-    @dataclass(frozen=True)
-    class Restless(Service):
-        name = "restless"
-        enabled: bool = True
 
-        @on_boot(Ground)
-        async def tick(self, ground):
-            for _ in range(300):
-                await ground.sleep_until(ground.now_ns + 400_000)
-                ground.event("ticked")
-
-    @hookimpl
-    def services():
-        return [Restless]
-"""
-FAILING_JOB = """
-    from dataclasses import dataclass
-    from flightsw import Satellite, Service, hookimpl, on_boot
-
-    @dataclass(frozen=True)
-    class Divider(Service):
-        name = "divider"
-        enabled: bool = True
-
-        @on_boot(Satellite)
-        async def divide(self, satellite):
-            await satellite.compute(lambda: 1 / (satellite.plan.index[satellite.name] % 3), 1e8)
-
-    @hookimpl
-    def services():
-        return [Divider]
-"""
+def service(folder, body, role="Satellite"):
+    return write_plugin(folder, SERVICE.format(role=role, body=body))
 
 
 @pytest.fixture(scope="module")
 def witnessed(tmp_path_factory):
     """A pooled mission on quantum keys, its witness, and each satellite's process."""
     folder = tmp_path_factory.mktemp("pooled")
-    witness = write_plugin(folder, WITNESS.format(log=str(folder / "pids")))
-    run = fly(folder, POOLED | {"security.keys": "bb84", "budgets.hook_cpu_s": 2}, plugins=[witness])
+    witness = service(folder, WITNESS.format(log=str(folder / "pids")))
+    run = fly(folder, POOLED | {"security.keys": "bb84"}, plugins=[witness])
     return run, witness, dict(map(str.split, (folder / "pids").read_text().splitlines()))
 
 
@@ -142,7 +120,7 @@ def test_it_flies_as_a_mission_in_which_nothing_is_begun_early(tmp_path, witness
 
 def test_steps_queued_on_the_ground_give_way_to_its_own_wake_ups(tmp_path, monkeypatch):
     star = {"training.mode": "flat", "links.isl.topology": "none"}
-    plugin, queued = write_plugin(tmp_path, RESTLESS_GROUND), []
+    plugin, queued = service(tmp_path, RESTLESS, "Ground"), []
     end_step = NodeSlot.end_step
 
     def note_queue(slot, reply):
@@ -160,7 +138,7 @@ def test_steps_queued_on_the_ground_give_way_to_its_own_wake_ups(tmp_path, monke
 
 
 def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_path):
-    plugin = write_plugin(tmp_path, FAILING_JOB)
+    plugin = service(tmp_path, FAILING_JOB)
     pooled, inline = failed_run(tmp_path / "a", POOLED, plugin), failed_run(tmp_path / "b", QUICK, plugin)
     [fault] = pooled.summary["faults"]
     assert sorted(fault["nodes"]) == [row["satellite"] for row in pooled.satellites[2::3]]
@@ -179,7 +157,7 @@ def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_p
 )
 def test_a_bug_that_ends_a_worker_is_named_and_nobody_else_is_blamed(tmp_path, victim, cause, statement):
     plugin = write_plugin(tmp_path, BUGGY.format(statement=statement, victim=victim))
-    run = failed_run(tmp_path, POOLED, plugin)
+    run = failed_run(tmp_path, POOLED | {"budgets.hook_cpu_s": 0.3 if cause == "cpu" else 30}, plugin)
     [fault] = run.summary["faults"]
     assert (fault["cause"], fault["plugin"], fault["hook"]) == (cause, str(plugin), "onboard_round_started")
     assert fault["nodes"] == [victim]
