@@ -76,7 +76,7 @@ class LookAhead:
         while len(ground.queued_ns) < MOST_QUEUED_STEPS:
             position = bisect_right(happenings, ground.begun_ns, key=time_of)
             time_ns = happenings[position][0] if position < len(happenings) else NEVER_NS
-            if time_ns >= min(self._agenda.horizon_ns, self._radio.first_arrival_ns(0, now_ns)):
+            if time_ns >= self._agenda.horizon_ns or time_ns >= self._radio.first_arrival_ns(0, now_ns):
                 return
             self._begin(ground, time_ns)
             if ground.begun_ns != time_ns:
