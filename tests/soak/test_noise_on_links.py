@@ -1,6 +1,7 @@
 """With noise, the links carry nothing of the rows but the noised updates: in every mode, for each learner."""
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from flightsw_ground.authoring.catalogue import list_plugins
 from noise_support import mirrored, traffic, unlearnable
@@ -49,6 +50,12 @@ def test_every_mode_with_losses_and_faults(tmp_path, mode):
 )
 def test_the_circuit(tmp_path, overrides):
     assert_same_traffic(tmp_path, overrides)
+
+
+def test_under_the_secure_sum(tmp_path, monkeypatch):
+    # Its keys come from OpenSSL, and must be the same in both flights too.
+    monkeypatch.setattr(X25519PrivateKey, "generate", lambda: X25519PrivateKey.from_private_bytes(bytes(32)))
+    assert_same_traffic(tmp_path, {"privacy.secure_sum": True})
 
 
 def test_a_network_with_running_statistics(tmp_path):
