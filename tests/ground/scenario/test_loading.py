@@ -1,11 +1,12 @@
-import subprocess
 from datetime import UTC, datetime
 
+import psutil
 import pytest
 
 import flightsw_ground
 from flightsw import InputError
 from flightsw.plugin_source import PluginSource
+from flightsw_ground.engine.launcher import ForkServer
 from flightsw_ground.scenario.layers import builtin_names, parse_assignments
 from flightsw_ground.scenario.loading import load
 from support import flightsw, write_plugin
@@ -203,12 +204,14 @@ def test_an_installed_plugin_that_cannot_import_says_what_it_lacks(tmp_path, mon
         ("data.source", "a,b,label\n1,2,x\n3,4,5,6,y\n", "line 3"),
     ],
 )
-def test_a_broken_file_is_refused_before_any_process_starts(tmp_path, monkeypatch, key, content, place):
-    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a process was started"))
+def test_a_broken_file_is_refused_before_any_satellite_starts(tmp_path, monkeypatch, key, content, place):
+    monkeypatch.setattr(ForkServer, "__init__", lambda *_: pytest.fail("the fork server was given a mission"))
+    earlier = set(psutil.Process().children(recursive=True))
     (path := tmp_path / "broken.txt").write_text(content)
     with pytest.raises(InputError, match=f"broken.txt.*{place}"):
         flightsw_ground.run("default", {key: path}, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+    assert set(psutil.Process().children(recursive=True)) <= earlier
 
 
 @pytest.mark.parametrize("arguments", [["--set", "training.round=3"], ["--set", "rounds"], ["defualt"]])
