@@ -12,7 +12,7 @@ from flightsw.link.link import Link
 from flightsw.units import NEVER_NS
 
 
-class Agenda:
+class LinkAgenda:
     def __init__(self, node: Context) -> None:
         self._node = node
         self._plan = node.links.plan

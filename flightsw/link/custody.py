@@ -18,7 +18,7 @@ from functools import partial
 
 from flightsw.contracts import Parcel
 from flightsw.link import events
-from flightsw.link.agenda import Agenda
+from flightsw.link.agenda import LinkAgenda
 from flightsw.link.context import Context, Dispatcher
 from flightsw.link.link import Link, Outgoing
 from flightsw.link.message import MILLISECOND_NS, Delivery, PackedMessage, to_ms
@@ -37,7 +37,7 @@ class Custody:
         self._plan = node.links.plan
         self._dispatcher = dispatcher
         self._links: dict[str, Link] = {}
-        self._agenda = Agenda(node)
+        self._agenda = LinkAgenda(node)
         self._paused: dict[str, Link] = {}
         self._outbox = Queue(node, OUTBOX)
         self._reviews = Reviews()
