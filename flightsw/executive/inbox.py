@@ -10,7 +10,7 @@ from typing import Any
 
 from flightsw.executive.blobs import Blob, Part
 from flightsw.executive.core import Core
-from flightsw.executive.journal import Journal, stored_pages
+from flightsw.executive.journal import HandlerJournal, stored_pages
 from flightsw.executive.messages import M, Message, decode_body
 from flightsw.link.assemblies import Assemblies
 from flightsw.link.message import Delivery, PackedMessage
@@ -32,7 +32,7 @@ class Incoming:
     """Its place in the order of arrival."""
     key: str | None = None
     parts: Sequence[Blob] = ()
-    journal: Journal | None = None
+    journal: HandlerJournal | None = None
     """A message for one contact is not stored, and has none of these three."""
     message: Any = None
 
@@ -153,5 +153,5 @@ class Inbox:
     def _hold(self, packed: PackedMessage, key: str | None, journal_pages: list[int]) -> Incoming:
         self.depth += 1
         store, sender = self._core.store, self._core.software.plan.names[packed.source]
-        stored = () if key is None else (key, store.parts(key), Journal(store, key, journal_pages))
+        stored = () if key is None else (key, store.parts(key), HandlerJournal(store, key, journal_pages))
         return Incoming(packed, sender, next(self._numbers), *stored)

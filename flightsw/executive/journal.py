@@ -8,7 +8,7 @@ from flightsw.executive.store import Store
 JOURNAL = "journal/"
 
 
-class Journal:
+class HandlerJournal:
     """It is stored in numbered pages, each written once with what is new."""
 
     __slots__ = ("_attempts", "_entries", "_pages", "_prefix", "_store", "_unsaved")

@@ -16,7 +16,7 @@ from typing import Any
 from flightsw.declarations import Event
 from flightsw.executive.core import Core
 from flightsw.executive.inbox import Inbox, Incoming, Wanted
-from flightsw.executive.journal import Journal
+from flightsw.executive.journal import HandlerJournal
 from flightsw.executive.meter import Call
 from flightsw.units import NEVER_NS, SECOND_NS, whole_ns
 
@@ -59,7 +59,7 @@ class Task:
     number: int
     coroutine: Coroutine[Any, Any, None]
     call: Call
-    journal: Journal | None
+    journal: HandlerJournal | None
     """Only a handler that a reset would rerun has one."""
     started_by: Incoming | None
     claimed: list[Incoming] = field(default_factory=list)

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from flightsw_plugins.privacy.secure_sum import shamir
-from flightsw_plugins.privacy.secure_sum.roster import Ring, Terms, to_bitmap
+from flightsw_plugins.privacy.secure_sum.roster import MaskGraph, Terms, to_bitmap
 from flightsw_plugins.privacy.secure_sum.vectors import Quantiser, add_mask
 
 PRIME = shamir.PRIME
@@ -68,7 +68,7 @@ def test_a_mask_never_repeats_and_one_that_is_left_in_is_noticed():
 def test_the_exposed_are_those_in_small_components_of_the_graph(count):
     rng = np.random.default_rng(count)
     members = rng.choice(np.arange(1, 1000), count, replace=False).tolist()
-    ring, edges = Ring(1, Terms(count, 0, to_bitmap(members), ())), np.zeros((1000, 1000), bool)
+    ring, edges = MaskGraph(1, Terms(count, 0, to_bitmap(members), ())), np.zeros((1000, 1000), bool)
     for member in members:
         edges[member, ring.neighbours(member)] = True
     assert (edges == edges.T).all()

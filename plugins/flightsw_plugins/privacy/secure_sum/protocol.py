@@ -37,7 +37,7 @@ from flightsw_plugins.privacy.secure_sum import events, parts, shamir
 from flightsw_plugins.privacy.secure_sum.holders import choose_holders, patience_ns
 from flightsw_plugins.privacy.secure_sum.keys import shared_with
 from flightsw_plugins.privacy.secure_sum.parts import Part
-from flightsw_plugins.privacy.secure_sum.roster import Ring, Terms, from_bitmap, to_bitmap
+from flightsw_plugins.privacy.secure_sum.roster import MaskGraph, Terms, from_bitmap, to_bitmap
 from flightsw_plugins.privacy.secure_sum.shamir import Elements
 from flightsw_plugins.privacy.secure_sum.vectors import MASK_FLOPS_PER_BYTE, Quantiser, Vector, add_mask
 
@@ -97,19 +97,19 @@ class DoubleMasking(Masking):
 
     async def _mask(self, satellite: Satellite, trained: Model, base: Model, terms: Terms) -> Masked | str:
         """Or why it cannot."""
-        me, ring = satellite.plan.index[satellite.name], Ring(satellite.mission.seed, terms)
-        if me not in ring.places:
+        me, graph = satellite.plan.index[satellite.name], MaskGraph(satellite.mission.seed, terms)
+        if me not in graph.places:
             return "not in the sum"
         if not len(terms.holders) == len(set(terms.holders)) >= self.least_updates:
             return "too few holders"
-        neighbours, architecture = ring.neighbours(me), satellite.mission.architecture
+        neighbours, architecture = graph.neighbours(me), satellite.mission.architecture
         own_seed = shamir.derive(os.urandom(32), (SEED_SIZE,))
         pair_seeds = [
             shared_with(satellite, each, ("seed", terms.number), (SEED_SIZE,)) for each in neighbours
         ]
         seeds = np.stack([own_seed, *pair_seeds])
         share, rng = (
-            _shares_of_weight(satellite, ring)[ring.places[me]],
+            _shares_of_weight(satellite, graph)[graph.places[me]],
             satellite.rng("rounding", terms.number),
         )
 
@@ -147,19 +147,19 @@ class DoubleMasking(Masking):
     @on_message(Survivors, Satellite)
     async def give_pads(self, holder: Satellite, request: Survivors) -> None:
         terms, survivors = request.terms, set(from_bitmap(request.survivors))
-        ring = Ring(holder.mission.seed, terms)
+        graph = MaskGraph(holder.mission.seed, terms)
         if terms.number <= holder.load(LastAnswered).number:
             holder.emit(events.HolderRefused("it has answered for that sum, or a later one"))
-        elif not survivors <= ring.places.keys():
+        elif not survivors <= graph.places.keys():
             holder.emit(events.HolderRefused("a survivor is not in the sum"))
-        elif not survivors or ring.exposed(survivors, self.least_updates):
+        elif not survivors or graph.exposed(survivors, self.least_updates):
             holder.emit(events.HolderRefused(events.TOO_FEW))
         else:
             holder.save(LastAnswered(terms.number))
             pads = np.concatenate(
                 [
                     _pads(holder, author, author, neighbours, terms)[rows]
-                    for author, neighbours, rows in _to_open(ring, survivors)
+                    for author, neighbours, rows in _to_open(graph, survivors)
                 ]
             )
             for_ground = shared_with(holder, holder.plan.index[GROUND], ("answer", terms.number), pads.shape)
@@ -174,10 +174,10 @@ class DoubleMasking(Masking):
 
     async def open(self, ground: Ground, masked: Sequence[Masked], base: Model) -> Model:
         terms, begun_ns = ground.memory["begun"]
-        ring, asked_ns = Ring(ground.mission.seed, terms), ground.now_ns
+        graph, asked_ns = MaskGraph(ground.mission.seed, terms), ground.now_ns
         given = parts.read(ground, self.quantiser, masked, terms.number)
         _silent(ground).difference_update(_authors(given))
-        if not (kept := _without_exposed(ring, given, self.least_updates)):
+        if not (kept := _without_exposed(graph, given, self.least_updates)):
             return _give_up(ground, given, events.TOO_FEW, base)
         survivors = _authors(kept)
         for part in given:
@@ -187,20 +187,20 @@ class DoubleMasking(Masking):
         if len(answers) < terms.threshold:
             return _give_up(ground, kept, events.TOO_FEW_HOLDERS, base)
         total, shares = parts.add(ground, self.quantiser, kept)
-        _take_masks_off(ground, total, shares, answers, ring, terms)
-        share = _shares_of_weight(ground, ring)[sorted(ring.places[each] for each in survivors)].sum()
+        _take_masks_off(ground, total, shares, answers, graph, terms)
+        share = _shares_of_weight(ground, graph)[sorted(graph.places[each] for each in survivors)].sum()
         if (mean := self.quantiser.mean(total, len(survivors), share)) is None:
             return _give_up(ground, kept, "its masks did not cancel", base)
-        counts = len(survivors), len(ring.members) - len(survivors), len(terms.holders), terms.threshold
+        counts = len(survivors), len(graph.members) - len(survivors), len(terms.holders), terms.threshold
         ground.emit(events.SumOpened(*counts, ground.now_ns - asked_ns))
         parameters = np.asarray(base.parameters + mean, ground.mission.design.dtype)
         updates = [update for part in kept for update in part.masked.updates]
         return Model(parameters, sum(part.masked.samples for part in kept), updates, base.round_number)
 
 
-def _without_exposed(ring: Ring, kept: list[Part], least: int) -> list[Part]:
+def _without_exposed(graph: MaskGraph, kept: list[Part], least: int) -> list[Part]:
     """The holders would refuse the whole sum for a few who are cut off, so their parts are left out."""
-    while exposed := ring.exposed(_authors(kept), least):
+    while exposed := graph.exposed(_authors(kept), least):
         kept = [part for part in kept if exposed.isdisjoint(part.shares.by_author)]
     return kept
 
@@ -219,10 +219,10 @@ async def _ask_holders(ground: Ground, terms: Terms, survivors: set[int], until_
 
 
 def _take_masks_off(
-    ground: Ground, total: Vector, shares: parts.Shares, answers: list[Pads], ring: Ring, terms: Terms
+    ground: Ground, total: Vector, shares: parts.Shares, answers: list[Pads], graph: MaskGraph, terms: Terms
 ) -> None:
     encrypted, signs = [], []
-    for author, neighbours, rows in _to_open(ring, set(shares.by_author)):
+    for author, neighbours, rows in _to_open(graph, set(shares.by_author)):
         all_rows = shamir.from_bytes(shares.by_author[author]).reshape(-1, 1 + len(neighbours), SEED_SIZE)
         encrypted.append(all_rows[:, rows])
         signs += [_sign(author, [author, *neighbours][row]) for row in rows]
@@ -238,10 +238,10 @@ def _take_masks_off(
         add_mask(total, shamir.to_bytes(seed), -sign)
 
 
-def _to_open(ring: Ring, survivors: set[int]) -> Iterator[tuple[int, list[int], list[int]]]:
+def _to_open(graph: MaskGraph, survivors: set[int]) -> Iterator[tuple[int, list[int], list[int]]]:
     """Each survivor, its neighbours, and the seeds that may be known: its own, and those with dropouts."""
     for author in sorted(survivors):
-        neighbours = ring.neighbours(author)
+        neighbours = graph.neighbours(author)
         yield (
             author,
             neighbours,
@@ -259,10 +259,10 @@ def _sign(author: int, peer: int) -> int:
     return 1 if author <= peer else -1
 
 
-def _shares_of_weight(node: Node, ring: Ring) -> Floats:
+def _shares_of_weight(node: Node, graph: MaskGraph) -> Floats:
     """Each member's, in the ring's order. Every node knows how many rows each has."""
     mission, aggregator = node.mission, cast(WeightedMean, node.mission.aggregator)
-    samples = np.array([mission.samples[node.plan.names[each]] for each in ring.places])
+    samples = np.array([mission.samples[node.plan.names[each]] for each in graph.places])
     with node.calling(aggregator, "weights"):
         weights = aggregator.weights(samples, np.ones_like(samples), np.zeros_like(samples))
     shares: Floats = weights / weights.sum()

@@ -50,7 +50,7 @@ class Terms(msgspec.Struct, array_like=True, frozen=True):
         return threshold_of(len(self.holders))
 
 
-class Ring:
+class MaskGraph:
     """Every node works it out from the seed and the terms, so the ground does not pick the neighbours."""
 
     def __init__(self, seed: int, terms: Terms) -> None:
