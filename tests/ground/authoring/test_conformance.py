@@ -16,6 +16,14 @@ QASM = """OPENQASM 3.0; include "stdgates.inc";
 input float x0; input float x1; input float w0; input float w1;
 qubit[2] q; ry(x0) q[0]; ry(x1) q[1]; cx q[0], q[1]; ry(w0) q[0]; ry(w1) q[1];
 """
+SAME_AGAIN = """
+    from flightsw import hookimpl
+    from flightsw_plugins.codecs.delta import Delta
+
+    @hookimpl
+    def codecs():
+        return [Delta]
+"""
 NETWORK = """
     from torch import nn
 
@@ -35,6 +43,7 @@ def test_the_built_ins_conform(conformance, tmp_path, kind, name):
         "qiskit-ml": {"training.optimizer": "cobyla"},
         "poison": {"faults": [{"kind": "poison", "at_s": 0, "satellite": "SAT-1-01", "scale": 0.5}]},
         "teleportation": {"security.teleport_parameters": 2},
+        "uploads": {"uploads": [{"at_s": 300, "plugin": str(write_plugin(tmp_path, SAME_AGAIN, "same.py"))}]},
     }
     conformance(kind, name, needs.get(name))
 
