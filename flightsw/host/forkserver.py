@@ -33,12 +33,12 @@ from flightsw.plugin_source import PluginSource
 from flightsw.registry import Registry
 
 ORDER = Struct(">BQ")
-"""An `Order` and its number. Those that fork come with a socket."""
+"""An `ServerOrder` and its number. Those that fork come with a socket."""
 
 _WORKER_COLLECTS_EVERY = 20_000
 
 
-class Order(IntEnum):
+class ServerOrder(IntEnum):
     SATELLITE = 0
     """Fork the node with this index."""
     WORKER = 1
@@ -86,10 +86,10 @@ def main(control: socket.socket, installed: list[str]) -> None:
             if not data:
                 break
             order, number = ORDER.unpack(data)
-            if order == Order.REAP:
+            if order == ServerOrder.REAP:
                 wire.send(_reap(number, children.pop(number), pages))
                 continue
-            if order == Order.SATELLITE:
+            if order == ServerOrder.SATELLITE:
                 running: MutableSequence[int] = [number]
                 main_of_child = partial(serve, mission, mission.plan.names[number], pages[number])
             else:

@@ -65,7 +65,7 @@ class OutOfMemory(Tagged):
 
 
 @dataclass(slots=True, eq=False)
-class _Satellite:
+class _PooledSatellite:
     node: int
     respond: Responder
     taken_bytes: int = 0
@@ -95,7 +95,7 @@ class Worker:
         self._input.register(connection, select.POLLIN)
         self._reserve = prepare_for_faults(connection)
         self._memory = limits.SharedMemoryLimit(room_bytes)
-        self._satellites: dict[int, _Satellite] = {}
+        self._satellites: dict[int, _PooledSatellite] = {}
         self._steps: list[tuple[int, int, Step | Stop]] = []
         self._jobs: dict[int, None] = {}
         self._answered: deque[threading.Event] = deque()
@@ -144,7 +144,7 @@ class Worker:
                 respond = Responder(
                     self._mission, request, partial(self._call_device, number), self._pages[node]
                 )
-                self._satellites[number] = _Satellite(node, respond)
+                self._satellites[number] = _PooledSatellite(node, respond)
             else:
                 self._take_device_reply(self._satellites[number], request)
 
@@ -157,7 +157,7 @@ class Worker:
                 self._steps, (request.now_ns if isinstance(request, Step) else -1, number, request)
             )
 
-    def _take_device_reply(self, satellite: _Satellite, reply: DeviceReply) -> None:
+    def _take_device_reply(self, satellite: _PooledSatellite, reply: DeviceReply) -> None:
         satellite.device_reply = reply.data
         if satellite.parked:
             self._answered.append(satellite.parked)
@@ -203,7 +203,7 @@ class Worker:
         data, satellite.device_reply = satellite.device_reply, None
         return data
 
-    def _stand_aside(self, satellite: _Satellite) -> None:
+    def _stand_aside(self, satellite: _PooledSatellite) -> None:
         satellite.taken_bytes += self._memory.growth_bytes()
         satellite.parked = parked = threading.Event()
         try:
@@ -213,7 +213,7 @@ class Worker:
         _park(parked)
         self._running[0], satellite.parked = satellite.node, None
 
-    def _blame(self, satellite: _Satellite, error: BaseException) -> NodeFailure:
+    def _blame(self, satellite: _PooledSatellite, error: BaseException) -> NodeFailure:
         """Lack of memory is a satellite's own fault only if it was refused more than its whole budget."""
         satellite.has_failed = True
         budgets = self._mission.settings_of(self._mission.plan.names[satellite.node]).budgets

@@ -17,7 +17,7 @@ from typing import IO
 
 from flightsw import GROUND, InputError
 from flightsw.executive.core import DeviceCall
-from flightsw.host.forkserver import ORDER, Answer, Child, Order, Preload
+from flightsw.host.forkserver import ORDER, Answer, Child, Preload, ServerOrder
 from flightsw.host.needs import Needs
 from flightsw.host.wire import Boot, Closed, Wire
 from flightsw.mission import Manifest
@@ -112,7 +112,7 @@ class ForkServer:
 
     def launch(self, boot: Boot, device: DeviceCall) -> Host:
         name = boot.provision.name
-        pid, connection = self._fork(Order.SATELLITE, self._index[name])
+        pid, connection = self._fork(ServerOrder.SATELLITE, self._index[name])
         host = ProcessHost(
             pid, connection, device, self._budgets[name], self.allowance, self._admission, self.reap
         )
@@ -121,17 +121,17 @@ class ForkServer:
 
     def launch_worker(self, room_bytes: int) -> tuple[int, socket.socket]:
         """Returns its process id, and our end of its socket."""
-        return self._fork(Order.WORKER, room_bytes)
+        return self._fork(ServerOrder.WORKER, room_bytes)
 
     def reap(self, pid: int) -> Child:
         with suppress(OSError):
-            return self._order(Order.REAP, pid, [])
+            return self._order(ServerOrder.REAP, pid, [])
         return Child(pid)
 
     def close(self) -> None:
         self._process.close()
 
-    def _fork(self, order: Order, number: int) -> tuple[int, socket.socket]:
+    def _fork(self, order: ServerOrder, number: int) -> tuple[int, socket.socket]:
         self._process.has_children = True
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
@@ -139,7 +139,7 @@ class ForkServer:
         with theirs:
             return self._order(order, number, [theirs.fileno()]).pid, ours
 
-    def _order(self, order: Order, number: int, descriptors: list[int]) -> Child:
+    def _order(self, order: ServerOrder, number: int, descriptors: list[int]) -> Child:
         socket.send_fds(self._wire.connection, [ORDER.pack(order, number)], descriptors)
         try:
             answer = self._wire.receive()

@@ -64,7 +64,9 @@ class Pool:
         pooled = [name for name in manifest.satellites if name not in apart]
         size = min(usable_cores(), len(pooled))
         room_bytes = int(_MEMORY_SHARE * free_memory_bytes() / max(size, 1))
-        workers = [_Worker(server, manifest, pooled[at::size], room_bytes, self._poll) for at in range(size)]
+        workers = [
+            _WorkerHandle(server, manifest, pooled[at::size], room_bytes, self._poll) for at in range(size)
+        ]
         self._workers = {each.descriptor: each for each in workers}
         self._worker_of = dict(zip(pooled, cycle(workers)))
 
@@ -96,7 +98,7 @@ class Pool:
                 worker.check(watch)
 
 
-class _Worker:
+class _WorkerHandle:
     def __init__(
         self, server: ForkServer, manifest: Manifest, names: list[str], room_bytes: int, poll: select.poll
     ) -> None:
@@ -218,7 +220,9 @@ class _PooledHost:
         "worker",
     )
 
-    def __init__(self, pool: Pool, worker: _Worker, number: int, boot: Boot, device: DeviceCall) -> None:
+    def __init__(
+        self, pool: Pool, worker: _WorkerHandle, number: int, boot: Boot, device: DeviceCall
+    ) -> None:
         self._pool, self.worker, self.number, self._device = pool, worker, number, device
         self.reply: Reply | None = None
         self.device_request: DeviceRequest | None = None
