@@ -7,13 +7,16 @@ KERNELS := $(foreach kernel,flightsw/payload flightsw/quantum/kernel,$(wildcard 
 # Tests start hundreds of interpreters, which would each compile the whole source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint soak bench fuzz reference clean
+.PHONY: run test test-slow lint soak bench fuzz reference clean
 
 run: .venv/base
 	$(BIN)/flightsw run $(ARGS)
 
 test: .venv/test
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: .venv/test
+	$(BIN)/pytest -n auto --dist worksteal -m slow $(ARGS)
 
 lint: .venv/test .venv/lint
 	$(BIN)/ruff check .
