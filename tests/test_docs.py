@@ -16,6 +16,7 @@ RUNNABLE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_examples_run(tmp_path, page):
     run_page(page.read_text("utf-8"), tmp_path)

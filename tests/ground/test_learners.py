@@ -204,6 +204,7 @@ def test_a_replay_with_another_learner_fits_its_own_preprocessing(runs, settings
     assert replay.summary["model_sha256"] == runs["logistic"].summary["model_sha256"]
 
 
+@pytest.mark.slow
 def test_a_sweep_over_learners_gives_each_ones_run(runs, settings, stranger, tmp_path):
     base = settings["mlp"] | LEARNERS["centroids"]
     rows = sweep(base, vary={"model.learner": list(LEARNERS)}, out=tmp_path, plugins=[stranger], workers=1)
@@ -239,6 +240,7 @@ def test_the_qpu_is_refused_for_want_of_a_circuit(runs, settings, stranger, lear
         flightsw_ground.run("ibm-open", {"model.learner": learner}, plugins=[stranger])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("scenario", builtin_names())
 def test_a_scenario_switches_to_another_learner_and_back(stranger, tmp_path, scenario, learner):
@@ -254,6 +256,7 @@ def test_a_scenario_switches_to_another_learner_and_back(stranger, tmp_path, sce
     assert back.plugins == circuit.plugins | {kind: usual.plugins[kind] for kind in ("circuit", "backend")}
 
 
+@pytest.mark.slow
 def test_no_process_imports_qiskit_to_fly_report_or_predict(settings, table, tmp_path):
     (tmp_path / "qiskit.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')\nraise ImportError")
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

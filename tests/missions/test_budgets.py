@@ -90,6 +90,7 @@ def test_a_leak_is_named_though_the_learner_asks_for_the_last_bytes(tmp_path):
     assert str(plugin) not in fault["traceback"]
 
 
+@pytest.mark.slow
 def test_the_traceback_is_printed_once_and_the_status_is_3(tmp_path):
     plugin = buggy(tmp_path, BUGS["raises"][1], victims="satellite.plan.satellites[:4]")
     done = flightsw("run", *as_arguments(TIGHT), "--plugin", plugin, "--out", tmp_path / "run")
@@ -115,6 +116,7 @@ def test_a_satellite_in_safe_mode_stops_training_and_goes_on_relaying(tmp_path):
     assert [event for event in own if event["event"] == "model_hop" and event["updates"]]
 
 
+@pytest.mark.slow
 def test_the_setting_that_a_budget_fault_prints_lifts_it(tmp_path):
     plugin = buggy(tmp_path, "b'x' * (40 << 20)")
     with pytest.raises(MissionFailed) as failed:
@@ -123,6 +125,7 @@ def test_the_setting_that_a_budget_fault_prints_lifts_it(tmp_path):
     assert fly(tmp_path, TIGHT | {key: int(value)}, plugins=[plugin]).summary["peak_rss_mib"] > 64
 
 
+@pytest.mark.slow
 def test_the_margin_that_the_verdict_shows_can_be_used(tmp_path):
     spare_mib = 64 - fly(tmp_path, TIGHT).summary["peak_rss_mib"]
     plugin = buggy(tmp_path, f"kept or kept.append(b'x' * ({int(spare_mib) - 4} << 20))")

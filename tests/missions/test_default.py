@@ -34,6 +34,7 @@ def test_the_default_mission_learns_within_its_memory(tmp_path):
     assert str(folder / "report.html") in done.stdout
 
 
+@pytest.mark.slow
 def test_real_starlink_orbits_learn_too_with_heavy_loss(tmp_path, real_data):
     settings = {"constellation.file": real_data / "starlink.tle", "runtime.isolation": "inline"}
     settings |= {"links.frame_loss": 0.2, "links.bit_error_rate": 1e-5, "security.keys": "preshared"}
@@ -43,6 +44,7 @@ def test_real_starlink_orbits_learn_too_with_heavy_loss(tmp_path, real_data):
     assert_accounted(run)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="cannot pin a process to one core here")
 def test_cores_and_isolation_change_no_event_and_the_seed_does(tmp_path):
     def record(name, settings, scenario="default", **options):

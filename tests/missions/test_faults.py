@@ -96,6 +96,7 @@ def test_energy_is_the_declared_watts_over_the_time_spent(tmp_path):
     assert not next(line for line in run.summary["verdict"] if line["resource"] == "power")["fits"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "unfit"),
     [

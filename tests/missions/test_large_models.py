@@ -54,6 +54,7 @@ def test_resets_in_mid_transfer_change_nothing_that_is_learnt(tmp_path):
     assert run.summary["bytes_on_air"] < calm.summary["bytes_on_air"] + 4 * 3 * 70_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["simultaneous", "sequential", "asynchronous", "orbital"])
 def test_a_stand_in_learns_the_same_and_needs_no_room_on_board(tmp_path, mode):
     settings = MLP | {"training.mode": mode, "training.rounds": 1, "payload.codec": "float32"}
@@ -65,6 +66,7 @@ def test_a_stand_in_learns_the_same_and_needs_no_room_on_board(tmp_path, mode):
     assert_accounted(run)
 
 
+@pytest.mark.slow
 def test_a_model_that_expires_half_sent_is_dropped_once_at_each_end(tmp_path):
     settings = PASSES | {"payload.model_bytes": 1_140_000}
     deadline_s = (
@@ -79,6 +81,7 @@ def test_a_model_that_expires_half_sent_is_dropped_once_at_each_end(tmp_path):
     assert_accounted(run)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is measured on Linux only")
 def test_a_primary_holds_few_of_its_clusters_models_in_memory(tmp_path):
     settings = MLP | {"model.hidden": [1024, 1024], "training.rounds": 1, "training.optimizer": "sgd"}

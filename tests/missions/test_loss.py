@@ -7,6 +7,7 @@ from support import assert_accounted, fly
 KEYED = {"security.keys": "preshared"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["simultaneous", "sequential", "orbital"])
 def test_bytes_on_air_for_each_update_stay_within_what_the_loss_needs(tmp_path, mode):
     def bytes_for_each_update(loss):
@@ -19,6 +20,7 @@ def test_bytes_on_air_for_each_update_stay_within_what_the_loss_needs(tmp_path, 
         assert bytes_for_each_update(loss) <= 2 / (1 - loss) ** 2 * clean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate_bps", [1200, 256_000, 10_000_000])
 def test_a_fifth_of_frames_lost_does_not_make_rounds_much_slower(tmp_path, rate_bps):
     links = {"links.ground.bit_rate_bps": rate_bps, "links.isl.bit_rate_bps": rate_bps}

@@ -21,6 +21,7 @@ def two_groups(**budgets_mib):
     return SETTINGS | {"groups": groups} | own
 
 
+@pytest.mark.slow
 def test_what_a_refusal_says_to_set_lets_a_large_model_fly(tmp_path):
     settings = two_groups(b=20) | {
         "model.learner": "mlp",

@@ -137,6 +137,7 @@ def test_steps_queued_on_the_ground_give_way_to_its_own_wake_ups(tmp_path, monke
     assert pooled.summary["plugin_cpu_s"].keys() == serial.summary["plugin_cpu_s"].keys()
 
 
+@pytest.mark.slow
 def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_path):
     plugin = service(tmp_path, FAILING_JOB)
     pooled, inline = failed_run(tmp_path / "a", POOLED, plugin), failed_run(tmp_path / "b", QUICK, plugin)
@@ -146,6 +147,7 @@ def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_p
     assert pooled.events() == inline.events()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "statement"),
     [

@@ -38,6 +38,7 @@ def rounds_written(folder):
     return len(Run(folder).rounds) if (folder / "archive.sqlite").exists() else 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9), (signal.SIGSEGV, -11)]
 )
@@ -68,6 +69,7 @@ def test_an_ended_parent_leaves_no_process_and_a_whole_archive(tmp_path, ending,
     assert len((tmp_path / "rounds.csv").read_text().splitlines()) == len(run.rounds) + 2
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_run_with_a_message_and_keeps_its_rounds(tmp_path):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
@@ -94,6 +96,7 @@ worker.join()
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", SCRIPTS)
 def test_run_works_from_any_caller(tmp_path, style):
     script = tmp_path / "script.py"

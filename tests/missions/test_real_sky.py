@@ -142,6 +142,7 @@ def test_ground_links_have_their_own_optics_where_the_earth_blocks_nothing(tmp_p
     assert causes(run.events("link_keyless")) == {"loss"} and not run.summary["key_bits_generated"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cipher", ["aes-gcm", "otp"])
 def test_key_made_ahead_saves_waiting_and_stops_at_what_is_of_use(tmp_path, cipher):
     settings = CLEAR | {"security.cipher": cipher, "training.rounds": 3, "routing.max_hops": 1}

@@ -94,6 +94,7 @@ def fly_as_the_paper(folder, overrides):
     return run, rounds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["logistic", "mlp", "circuit"])
 def test_it_equals_the_paper_and_learns(tmp_path, learner):
     run, rounds = fly_as_the_paper(tmp_path, {"model.learner": learner})

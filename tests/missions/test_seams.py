@@ -13,6 +13,7 @@ def times_s(run, name, node=None):
     return [event["time_s"] for event in run.events(name) if node in (None, event["node"])]
 
 
+@pytest.mark.slow
 @ISOLATIONS
 def test_a_reset_in_mid_round_loses_and_repeats_no_update(tmp_path, isolation):
     settings = {
@@ -38,6 +39,7 @@ def test_a_reset_in_mid_round_loses_and_repeats_no_update(tmp_path, isolation):
         assert shaken.summary[key] == calm.summary[key]
 
 
+@pytest.mark.slow
 def test_a_reset_at_any_moment_of_a_round_changes_nothing_but_time(tmp_path):
     settings = {"training.rounds": 1, "payload.codec": "float64", "security.keys": "preshared"}
     calm = fly(tmp_path, settings)
@@ -185,6 +187,7 @@ def test_times_may_be_floats_or_infinite_and_numbers_numpys(tmp_path, isolation)
     assert 0.5 < fly_mode(tmp_path, body, settings).summary["mission_s"] < 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
@@ -315,6 +318,7 @@ def test_a_full_queue_or_store_drops_the_newcomer_and_says_so(tmp_path, limit, r
     assert not next(line for line in run.summary["verdict"] if line["resource"] == "store")["fits"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statement", "complaint"),
     [
@@ -383,6 +387,7 @@ def test_a_merge_unwraps_angles_and_leaves_out_what_is_unsound(tmp_path):
     assert_accounted(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_beginning_steps_early_changes_no_event(tmp_path, monkeypatch, seed):
     settings = {"seed": seed, "constellation.walker": "53:36/3/1", "links.frame_loss": 0.1}

@@ -4,6 +4,7 @@ from flightsw_ground.scenario.plugins import find_plugins
 from random_missions import CHOICES, ROUTERS, check_invariants
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(ROUTERS) * len(CHOICES["cipher"])))
 def test_each_mode_and_cipher_keeps_the_invariants_under_random_faults(tmp_path, seed):
     check_invariants(tmp_path, seed)

@@ -49,6 +49,7 @@ def check(run):
     assert_nothing_ran_without_charge(run)
 
 
+@pytest.mark.slow
 def test_with_panels_halved_step_by_step_updates_fall_and_each_is_accounted_for(tmp_path):
     aggregated = []
     for solar_w in (32, 16, 8, 4):
@@ -128,6 +129,7 @@ def test_heat_slows_a_training_by_the_throttle(tmp_path):
     assert {row["throttled_s"] for row in hot.satellites} == {hot.summary["mission_s"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("settings", "cause"), [(STARVED, "charge"), (HOT, "heat")])
 def test_the_remedies_lift_the_limit(tmp_path, monkeypatch, settings, cause):
     fleets, build = [], launch.Fleet
@@ -177,6 +179,7 @@ def test_a_job_without_a_deadline_waits_for_the_sun_and_keeps_its_work(tmp_path)
         assert done["time_s"] == pytest.approx(150 + 3000 + waited_s)
 
 
+@pytest.mark.slow
 def test_starved_missions_are_the_same_in_processes_and_with_no_early_steps(tmp_path, monkeypatch, starved):
     settings = STARVED | {"telemetry.housekeeping_s": 60}
     apart = fly(tmp_path / "apart", settings | {"runtime.isolation": "process"})
@@ -186,6 +189,7 @@ def test_starved_missions_are_the_same_in_processes_and_with_no_early_steps(tmp_
         assert list(other.log("spacecraft")) == list(starved.log("spacecraft"))
 
 
+@pytest.mark.slow
 def test_the_example_chooses_the_fullest_batteries(tmp_path, conformance):
     conformance("mode", "by-charge", plugins=[EXAMPLE])
     run = fly(
@@ -207,6 +211,7 @@ def test_the_example_chooses_the_fullest_batteries(tmp_path, conformance):
     assert len({each["node"] for each in trained}) > 8
 
 
+@pytest.mark.slow
 def test_terminals_that_peers_book_change_no_early_step(tmp_path, monkeypatch):
     """The example's events hold the charge that steps were given, to the last bit."""
     settings = SMALL_REAL_SKY | STARVED | {"security.keys": "bb84", "training.mode": "by-charge"}

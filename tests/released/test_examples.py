@@ -13,11 +13,13 @@ def test_none_is_missing():
     assert (len(PAGES), len(PACKAGES)) == (16, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", QUICK_PAGES)
 def test_a_page_s_examples_run(tmp_path, page):
     run_page(PAGES[page], tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", PACKAGES)
 def test_a_plugin_flies(tmp_path, package):
     module = write_package(package, tmp_path)

@@ -48,6 +48,7 @@ def test_a_finished_run_s_evaluation_is_not_paid_for_again(ibm, tmp_path):
     assert ibm.requests == []
 
 
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_with_its_paid_result_or_sends_nothing(ibm, tmp_path):
     folder = tmp_path / "qpu/stopped"
     paid, failed = qpu.jobs(folder)
@@ -91,6 +92,7 @@ def test_a_resume_in_place_that_cannot_replay_leaves_the_run_whole(ibm, tmp_path
     assert Run(folder).archive.read_bytes() == before[1] and ibm.requests == []
 
 
+@pytest.mark.slow
 def test_a_sweep_s_paid_runs_are_kept_and_reported(ibm, tmp_path):
     folder, lines = tmp_path / "sweep", []
     runs = [Run(home) for home in sorted(folder.glob("runs/*"))]

@@ -35,6 +35,7 @@ def test_every_message_arrives_through_loss_outages_resets_and_full_queues(seed)
     assert ring.deepest_outbox <= ring.mission.settings.routing.queue_messages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [0.2, 0.5, 0.8, 0.9])
 @pytest.mark.parametrize(("rate_bps", "size_bytes"), [(1e6, 100), (1e6, 3000), (1200, 100), (1200, 700)])
 def test_bytes_on_air_grow_no_faster_than_the_tries_that_loss_needs(loss, rate_bps, size_bytes):

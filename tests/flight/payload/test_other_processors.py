@@ -23,6 +23,7 @@ def expected():
         yield RowFormat(b"\0\0\xff\xff", 1).write(b"\1\2\xff\xfe", VALUES.tobytes()[: 3 * share], 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "emulators"),
     [

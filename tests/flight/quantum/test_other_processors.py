@@ -35,6 +35,7 @@ def case_in_c(classifier, parameters, features, labels):
     """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "widths"),
     [

@@ -32,6 +32,7 @@ NETWORK = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN)
 def test_the_built_ins_conform(conformance, tmp_path, kind, name):
     if name == "torch":
@@ -53,11 +54,13 @@ def scaffolded(folder, kind):
     return module
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ALL_KINDS)
 def test_a_new_plugin_of_every_kind_conforms(conformance, tmp_path, kind):
     conformance(kind, "my-idea", plugins=[scaffolded(tmp_path, kind)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sound", "broken", "check"),
     [
@@ -179,6 +182,7 @@ def test_a_plugin_that_would_not_fly_is_not_passed():
         check_plugin("step", "poison")
 
 
+@pytest.mark.slow
 def test_the_command_lists_and_checks_a_file_and_its_status_says_how_it_went(tmp_path):
     assert flightsw("plugins", "new", "optimiser", "sign", cwd=tmp_path).returncode == 0
     module = tmp_path / "sign" / "flightsw_sign_optimizer.py"
@@ -209,6 +213,7 @@ def test_a_folder_with_files_in_it_is_left_alone(tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sound", "broken", "message"),
     [

@@ -61,6 +61,7 @@ def manual_s_files(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "name", "file"),
     [

@@ -165,6 +165,7 @@ def test_png_and_ppm_keep_sixteen_bits_of_colour():
         np.testing.assert_array_equal(decode(content, []).values, CUBE[:3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loader", [load, load_pixels])
 @pytest.mark.parametrize(
     ("dtype", "bands", "low", "step"),
@@ -217,6 +218,7 @@ def test_images_that_are_not_alike_are_refused(tmp_path):
         load(save_set(tmp_path, [CUBE[0] if row % 4 < 2 else X[0, 0] for row in range(40)]))
 
 
+@pytest.mark.slow
 def test_mnist_takes_little_more_than_one_copy_and_its_baseline_is_the_published_one(real_data):
     tracemalloc.start()
     dataset = load_pixels(real_data / "mnist.npz")

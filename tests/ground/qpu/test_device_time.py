@@ -37,6 +37,7 @@ def test_the_time_on_board_is_the_estimates(settings):
     assert objective.device_s(steps) == pytest.approx(estimate.qpu_s, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_training_takes_that_time_and_is_cut_to_the_steps_that_fit(tmp_path):
     settings = ONE | {"training.batch_size": 4, "training.steps": 10, "training.deadline_s": 60}
     run = fly(tmp_path, settings)

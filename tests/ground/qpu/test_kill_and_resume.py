@@ -6,6 +6,7 @@ import subprocess
 from contextlib import closing
 
 import psutil
+import pytest
 
 from flightsw_ground.qpu.journal import Journal
 from ibm_stand_in import API_KEY, SHORT_MISSION, leaks, wait_for
@@ -17,6 +18,7 @@ def mission_in_journal(folder):
         return journal.note("mission", str)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_nothing_sent_twice_and_replays_without_an_account(ibm, tmp_path):
     folder, ibm.hold_from = tmp_path / "run", 1
     arguments = command("run", *SHORT_MISSION, "--set=runtime.isolation=process", "--spend", "--out", folder)

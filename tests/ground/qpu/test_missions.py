@@ -75,6 +75,7 @@ def on_manila(tmp_path_factory):
     return fly(tmp_path_factory.mktemp("manila"), QUICK | settings), SMALL | QUICK | settings
 
 
+@pytest.mark.slow
 def test_two_satellites_learn_on_a_snapshot_and_noise_is_shown_beside_the_ideal(on_manila):
     summary = on_manila[0].summary
     assert summary["test_accuracy"] > 0.45 > 1.5 * summary["majority_accuracy"]
@@ -124,6 +125,7 @@ def test_batches_are_cut_to_the_services_limits():
     assert Workload("model", 1000, 1).cost(Price(0, gates=20_000, two_qubit_gates=0)).jobs == 4
 
 
+@pytest.mark.slow
 def test_a_providers_plugin_trains_only_the_chosen_satellite_in_the_chosen_round_and_replays(tmp_path):
     plugins, log = [write_plugin(tmp_path, PROVIDER)], tmp_path / "jobs.log"
     settings = QUICK | {

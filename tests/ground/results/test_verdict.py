@@ -50,6 +50,7 @@ def test_a_mission_that_did_what_was_asked_is_green_and_key_on_demand_has_a_marg
     assert all(line["satellite"] for name, line in lines(run).items() if name != "memory")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "resource", "direction", "cause"),
     [

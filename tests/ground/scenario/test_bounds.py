@@ -11,6 +11,7 @@ from flightsw_ground.scenario.loading import load
 BY_NAME = {str(number): number for number in NUMBERS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", [-1, 1])
 @pytest.mark.parametrize("number", NUMBERS, ids=str)
 def test_a_number_is_taken_at_its_bound_and_refused_past_it(number, direction):
@@ -24,6 +25,7 @@ def test_a_number_is_taken_at_its_bound_and_refused_past_it(number, direction):
         assert not re.search(bound_error, str(refusal))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "direction"),
     [

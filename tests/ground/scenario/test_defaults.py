@@ -42,6 +42,7 @@ def recorded(folder, overrides, **arguments):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "old", "new"), SWITCHES)
 def test_a_runs_scenario_with_another_plugin_is_as_if_that_were_picked_afresh(tmp_path, key, old, new):
     assert load(recorded(tmp_path, {key: old}), {key: new}).as_table() == load({key: new}).as_table()

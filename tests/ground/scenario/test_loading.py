@@ -214,6 +214,7 @@ def test_a_broken_file_is_refused_before_any_satellite_starts(tmp_path, monkeypa
     assert set(psutil.Process().children(recursive=True)) <= earlier
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["--set", "training.round=3"], ["--set", "rounds"], ["defualt"]])
 def test_bad_input_exits_with_2_and_one_line(tmp_path, arguments):
     done = flightsw("run", *arguments, cwd=tmp_path)

@@ -61,6 +61,7 @@ def dask(tmp_path):
             yield client.scheduler.address, workers
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_results_of_local_runs(tmp_path, dask, monkeypatch):
     address, (_, doomed) = dask
     (user := tmp_path / "user").mkdir()
@@ -97,6 +98,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_local_runs(tmp_path,
     assert "differs from this machine in gossip" in failure
 
 
+@pytest.mark.slow
 def test_no_job_is_sent_twice_while_a_retired_worker_flies_on(tmp_path, ibm, dask):
     address, _ = dask
     ibm.hold_from, ibm.listing_delay_s = 0, 2

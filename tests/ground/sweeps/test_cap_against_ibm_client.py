@@ -7,6 +7,7 @@ from flightsw_ground.sweeps.running import sweep
 from ibm_stand_in import SHORT_SETTINGS
 
 
+@pytest.mark.slow
 def test_one_cap_holds_over_the_sweep_and_a_restart_pays_nothing(tmp_path, ibm):
     def fly(cap_s, changes=(), **arguments):
         settings = SHORT_SETTINGS | {"qpu.uses": ["evaluation"], "qpu.cap_s": cap_s} | dict(changes)

@@ -97,6 +97,7 @@ def test_a_refusal_counts_only_if_it_names_the_key(key, message, named):
     assert _is_named(key, message) is named
 
 
+@pytest.mark.slow
 def test_a_processor_is_sized_by_flying_and_the_search_resumes(tmp_path, monkeypatch):
     out, settings = tmp_path / "out", QUICK | {"compute.flops": 200}
     found = size(settings, "compute.flops", out=out)

@@ -41,6 +41,7 @@ def swept(tmp_path_factory, guard):
         return pool.submit(sweep, QUICK, cases=CASES, seeds=2, target=0.5, out=out, workers=1).result()
 
 
+@pytest.mark.slow
 def test_a_row_a_run_and_a_failure_loses_no_other(swept):
     frame, saved = pd.DataFrame(swept), pd.read_csv(swept.folder / "results.csv")
     assert frame[["case", "seed"]].to_numpy().tolist() == [[case, seed] for seed in (1, 2) for case in CASES]
@@ -116,6 +117,7 @@ def test_runs_share_one_chart_script_and_their_reports_open_offline(swept, visit
     assert visit(make_report(moved)).locator(".plot .main-svg").count() > 5
 
 
+@pytest.mark.slow
 def test_a_restart_flies_only_what_is_missing(swept, tmp_path):
     out = shutil.copytree(swept.folder, tmp_path / "again")
     shutil.rmtree(out / swept[3]["run"])
@@ -144,6 +146,7 @@ def is_running(process):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_script_with_no_guard_sweeps_and_leaves_no_process_when_stopped(tmp_path, stop):
     (tmp_path / "script.py").write_text(

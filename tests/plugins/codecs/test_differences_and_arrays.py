@@ -84,6 +84,7 @@ def flown(folder, codec, settings):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "learner"), [("difference", "circuit"), ("model", "circuit"), ("model", "logistic")]
 )
@@ -103,6 +104,7 @@ def test_trained_minus_base_learns_as_well_under_delta_as_under_float32(tmp_path
 LARGEST_ERRORS = {"float16": 2**-11, "float32": 2**-24, "float64": 0, "quantized": 0.005, "delta": 0.005}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teleported", [0, 2])
 @pytest.mark.parametrize("codec", [each.name for each in codecs()])
 def test_arrays_travel_both_ways_and_count_as_payload(tmp_path, codec, teleported):

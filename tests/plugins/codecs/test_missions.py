@@ -9,6 +9,7 @@ from support import assert_accounted, fly
 MISSION = {"security.keys": "preshared", "training.rounds": 6, "training.round_s": 60, "training.steps": 10}
 
 
+@pytest.mark.slow
 def test_deltas_learn_as_well_as_float32_on_an_eighth_of_the_bytes(tmp_path):
     """Rounding moves one seed's loss by a few percent either way, so the mean is what is compared."""
     loss_ratios = []

@@ -120,6 +120,7 @@ def test_an_optimiser_keeps_the_precision_and_holds_few_copies(optimizer, copies
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_no_process_of_an_mlp_mission_imports_qiskit(tmp_path):
     """A stand-in shadows Qiskit in every process, and leaves a mark if it is imported."""
     mark = tmp_path / "imported"
@@ -185,6 +186,7 @@ def test_the_covering_set_leaves_no_plugin_out():
         }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["logistic", "mlp"])
 @pytest.mark.parametrize("settings", covering_set(), ids=lambda each: " ".join(map(str, each.values())))
 def test_it_learns_with_the_other_plugins(tmp_path, learner, settings):

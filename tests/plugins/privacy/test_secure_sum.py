@@ -28,6 +28,7 @@ def stages_s(tmp_path_factory):
     return time_stages(tmp_path_factory.mktemp("clean"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", STAGES)
 def test_three_in_ten_may_be_lost_at_each_stage(tmp_path, stages_s, stage):
     check_losses(tmp_path, stages_s, stage, [1, 2, 6])

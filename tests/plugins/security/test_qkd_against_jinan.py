@@ -54,6 +54,7 @@ def test_count_rates(jinan, range_km, published_hz):
     assert 1 / 1.5 < ratio < 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("highest_deg", "published_bits"), [(34.1, 406_784), (41.8, 330_240), (52.7, 436_096), (77.7, 571_392)]
 )

@@ -24,6 +24,7 @@ def secured(keys, cipher, **more):
     return TINY | {"security.keys": keys, "security.cipher": cipher} | more
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "cipher", "mode"), COMBINATIONS)
 def test_key_sources_ciphers_and_modes_work_together(tmp_path, keys, cipher, mode):
     run = fly(tmp_path, secured(keys, cipher) | {"training.mode": mode, "training.rounds": 1})
@@ -36,6 +37,7 @@ def test_key_sources_ciphers_and_modes_work_together(tmp_path, keys, cipher, mod
     assert any("unencrypted" in note for note in summary["notes"]) == (cipher == "none")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["simultaneous", "flat"])
 def test_the_model_is_the_same_under_every_cipher(tmp_path, mode):
     common = {"training.mode": mode, "payload.codec": "float32", "security.preloaded_bytes": 200_000}
@@ -44,12 +46,14 @@ def test_the_model_is_the_same_under_every_cipher(tmp_path, mode):
     assert len({each["bytes_on_air"] for each in runs}) > 2
 
 
+@pytest.mark.slow
 def test_one_seed_gives_the_same_events_under_loss_though_the_keys_differ(tmp_path):
     overrides = secured("bb84", "otp") | {"links.frame_loss": 0.1, "links.bit_error_rate": 1e-5}
     first, second = (fly(tmp_path, overrides).events() for _ in range(2))
     assert first == second
 
 
+@pytest.mark.slow
 def test_models_go_round_an_intercepted_link(tmp_path):
     def hops(run):
         return Counter(frozenset((hop["node"], hop["peer"])) for hop in run.events("model_hop"))
@@ -78,6 +82,7 @@ def test_with_every_link_intercepted_nothing_is_sent_and_the_run_says_why(tmp_pa
     assert "sealed_bytes" not in summary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cipher", "keys"), [(AesGcm, "bb84"), (OneTimePad, "bb84"), (OneTimePad, "preshared")]
 )
@@ -97,6 +102,7 @@ def test_no_nonce_or_pad_is_used_twice_under_loss_and_resets(tmp_path, monkeypat
     assert len(uses) == len(set(uses)) > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", ["bb84", "ml-kem", "preshared"])
 def test_no_key_is_written_out_or_follows_from_the_seed(tmp_path, monkeypatch, capfd, keys):
     secrets, start, read = set(), Sealer.__init__, KeyPool._read
@@ -125,6 +131,7 @@ def test_no_key_is_written_out_or_follows_from_the_seed(tmp_path, monkeypatch, c
     assert not first & secrets
 
 
+@pytest.mark.slow
 def test_a_whole_pass_of_micius_fits_a_satellite(tmp_path):
     overrides = {
         "constellation.walker": "97.4:1/1/0",
@@ -149,6 +156,7 @@ def test_long_noisy_exchanges_on_all_links_at_once_share_the_memory(tmp_path):
     assert all(each["leaked_bits"] > 50_000 for each in led_on_board)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("parameters", "copies"), [(3, 10_000), ("all", 400)])
 def test_teleportation_is_reported_and_costs_pairs_bytes_and_time(tmp_path, parameters, copies):
     plain = fly(tmp_path, TINY).summary

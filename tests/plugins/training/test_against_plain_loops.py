@@ -35,6 +35,7 @@ def test_by_default_one_tier_and_two_are_both_federated_averaging(tmp_path, mode
     assert_same_model(fly(tmp_path, EVERYONE | mode), model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule",
     [

@@ -82,6 +82,7 @@ def test_the_final_model_lands_though_its_closer_is_lost_while_it_waits(tmp_path
     assert run.summary["stop_reason"] == "rounds"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_under_any_faults_no_round_passes_the_last_and_the_result_landed(tmp_path, seed):
     faults = [
@@ -95,6 +96,7 @@ def test_under_any_faults_no_round_passes_the_last_and_the_result_landed(tmp_pat
     assert_result_landed_or_says_so(run, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["loss", "bit-flip"])
 @pytest.mark.parametrize(("position", "lap"), [(0, 1), (0, 2), (5, 2), (10, 2), (11, 1), (11, 3)])
 def test_the_model_outlives_its_holder(tmp_path, undisturbed, order, kind, position, lap):
@@ -112,6 +114,7 @@ def test_the_model_outlives_its_holder(tmp_path, undisturbed, order, kind, posit
     assert run.summary["updates_trained"] <= 12 * laps(run)[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("position", [1, 5, 11])
 @pytest.mark.parametrize("kinds", [("loss", "bit-flip"), ("bit-flip", "loss"), ("bit-flip", "bit-flip")])
 def test_the_model_outlives_both_its_holder_and_its_backup(tmp_path, undisturbed, order, position, kinds):
@@ -142,6 +145,7 @@ def test_the_ring_steps_round_a_satellite_that_never_woke(tmp_path, order, posit
     assert {row["updates"] for row in run.rounds} == {11}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cuts", [(2, 6), (5, 11), (8, 11), (9, 1)])
 def test_a_split_ring_publishes_no_lap_twice_and_heals(tmp_path, undisturbed, order, cuts):
     """The links go just as the model crosses one, so that both sides hold a copy."""

@@ -18,6 +18,7 @@ from mode_support import MODES, QUICK, assert_sound, failed, flown, fly, laps, p
 SLOW = {"compute.flops": 1e5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_naming_a_mode_is_enough_on_real_orbits(tmp_path, real_data, mode):
     settings = {"training.mode": mode, "training.rounds": 2, "constellation.file": real_data / "starlink.tle"}
@@ -46,6 +47,7 @@ def test_a_given_period_is_kept(tmp_path):
     assert run.summary["stop_reason"] == "duration"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_faults_and_lost_frames_are_survived(tmp_path, mode):
     faults = [
@@ -73,6 +75,7 @@ def test_satellites_with_no_rows_are_passed_over(tmp_path, mode):
     assert run.summary["updates_dropped"] == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_with_no_time_to_train_rounds_are_empty_and_the_model_is_kept(tmp_path, mode):
     run = failed(tmp_path, {"training.mode": mode, "compute.flops": 1e-3})
@@ -98,6 +101,7 @@ def test_an_update_that_is_not_finite_is_dropped(tmp_path, monkeypatch, mode):
     assert np.isfinite(run.model_arrays()["parameters"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_no_frame_crosses_a_link_outside_its_contact(tmp_path, monkeypatch, mode):
     """Links so slow that transfers run into the ends of their contacts."""
@@ -133,6 +137,7 @@ def test_a_chain_leaves_out_a_dead_member(tmp_path):
     assert run.summary["updates_aggregated"] == len(clusters) + sum(map(len, clusters.values())) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bound", [0, 1, 3])
 def test_asynchronous_uses_late_updates_up_to_its_bound_and_no_further(tmp_path, bound):
     """Shards of unequal size take from a fraction of a round to several."""
@@ -169,6 +174,7 @@ def test_only_the_papers_scenario_has_its_primaries_train_on():
         assert load("sat-qfl", {"training.mode": mode}).plugins["mode"].name == mode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("bound", ["ge", "le"])
 def test_a_mission_ends_with_every_option_at_its_bound(tmp_path, mode, bound):
@@ -218,6 +224,7 @@ def test_a_pair_that_makes_no_sense_is_refused(mode, router, reason):
         prepared({"training.mode": mode, "routing.protocol": router})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["sat-qfl", "orb-qfl", "cubesat"])
 def test_each_built_in_scenario_learns(tmp_path, scenario):
     settings = {"training.rounds": 3, "runtime.isolation": "inline", "security.keys": QUICK["security.keys"]}

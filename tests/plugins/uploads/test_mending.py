@@ -57,6 +57,7 @@ def times_s(run, name, node):
     return [event["time_s"] for event in run.events(name) if event["node"] == node]
 
 
+@pytest.mark.slow
 def test_a_mended_mode_goes_up_at_9600_bits_a_second_across_passes_and_a_reset(tmp_path):
     buggy, mended = (
         mode_file(tmp_path, "buggy", in_handler=BUG),

@@ -116,6 +116,7 @@ def test_a_plugin_s_options_reach_all_three(tmp_path):
     assert "## Where | to cut.\n# split = 0.5\n" in path.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", builtin_names())
 def test_init_writes_the_scenario_that_it_starts_from(tmp_path, validator, name):
     changes = {

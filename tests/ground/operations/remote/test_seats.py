@@ -44,6 +44,7 @@ def seated_mission(folder, monkeypatch, overrides=None, **arguments):
         yield flying, f"127.0.0.1:{seat['runtime.seat_port']}"
 
 
+@pytest.mark.slow
 def test_an_outside_process_gives_the_same_mission_through_resets_and_qkd(tmp_path):
     reset = {"kind": "reset", "satellite": SEAT, "at_s": 100.03}
     overrides = {"security.keys": "bb84", "runtime.isolation": "process", "faults": [reset]}
@@ -63,6 +64,7 @@ def test_an_outside_process_gives_the_same_mission_through_resets_and_qkd(tmp_pa
     assert not [path for path in run.folder.iterdir() if token.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cause", "line"), [("memory", "bytearray(1 << 30)"), ("hang", "time.sleep(999)")])
 def test_budgets_hold_on_the_seats_computer_and_the_plugin_is_named(tmp_path, monkeypatch, cause, line):
     ours, theirs = (write_plugin(tmp_path, FAULTY.format(line), name) for name in ("ours.py", "theirs.py"))
@@ -100,6 +102,7 @@ def test_nobody_but_a_matching_holder_of_the_token_takes_the_seat(tmp_path, monk
     assert flying.result().summary["updates_aggregated"] == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("comes_back", [True, False])
 def test_the_mission_flies_on_when_the_seats_computer_dies(tmp_path, monkeypatch, comes_back):
     with ExitStack() as stack, ThreadPoolExecutor() as pool:

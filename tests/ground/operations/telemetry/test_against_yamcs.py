@@ -78,6 +78,7 @@ def started_yamcs(folder):
             process.kill()
 
 
+@pytest.mark.slow
 def test_yamcs_decodes_telemetry_and_has_commands_executed(tmp_path, capfd):
     ports = {"telemetry.port": free_port(), "telemetry.command_port": free_port()}
     folder = flightsw_ground.export(fly(tmp_path, FOUR | ports), "yamcs")

@@ -29,6 +29,7 @@ def has_a_round(folder):
     return (folder / "archive.sqlite").exists() and bool(Run(folder).rounds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_a_run_as_ctrl_c_does_even_if_it_comes_twice(tmp_path, ending):
     settings = as_arguments(PAIR | {"training.rounds": 300, "duration_s": 180_000})
@@ -48,6 +49,7 @@ def test_a_signal_ends_a_run_as_ctrl_c_does_even_if_it_comes_twice(tmp_path, end
     assert {path.name for path in tmp_path.iterdir()} >= set(DERIVED) - {"satellites.csv", "stations.csv"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isolation", ["process", "inline"])
 def test_a_closed_pipe_does_not_end_the_mission(tmp_path, isolation):
     settings = as_arguments(PAIR | {"runtime.isolation": isolation})

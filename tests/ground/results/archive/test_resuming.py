@@ -43,6 +43,7 @@ def test_a_resume_ends_as_the_whole_run_would_have(folder, tmp_path):
     assert (resumed.folder, resumed.rounds) == (folder, fly(tmp_path / "whole", TINY).rounds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -105,6 +106,7 @@ def test_a_run_keeps_its_circuit(tmp_path):
     assert flightsw_ground.run(resume=folder).rounds == again.rounds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["sequential", "asynchronous", "orbital"])
 def test_each_mode_repeats_its_rounds(tmp_path, mode):
     settings = {"constellation.count": 12, "links.always_connected": False, "training.mode": mode}

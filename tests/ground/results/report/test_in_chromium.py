@@ -427,6 +427,7 @@ def test_a_comparison_marks_the_best_run_and_links_to_each(compared, run, ring):
     assert [path.parent.name for path in reports if path.is_file()] == NAMES
 
 
+@pytest.mark.slow
 def test_an_error_in_the_map_leaves_the_rest_working(ring, visit, tmp_path):  # noqa: F811
     whole = (ring.folder / "report.html").read_text("utf-8")
     (tmp_path / "broken.html").write_text(whole.replace("const TRAIL_S =", "const const =", 1), "utf-8")

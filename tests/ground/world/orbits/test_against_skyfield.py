@@ -60,6 +60,7 @@ def shell():
     }
 
 
+@pytest.mark.slow
 def test_starlink_passes_agree_to_a_second(flying, starlink):
     with open(starlink, "rb") as file:  # noqa: PTH123
         satellites = {satellite.name: satellite for satellite in parse_tle_file(file, TIMESCALE)}

@@ -163,6 +163,7 @@ def test_a_platform_sees_down_to_its_horizon_and_no_further(sky_of, altitude_m, 
     assert sky.path(0, int(sky.windows["end_ns"][0])).elevation_deg == pytest.approx(lowest_deg, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("orbits", ["walker", "high", "starlink"])
 def test_a_node_knows_every_position_to_two_metres(sky_of, request, orbits):
     file = request.getfixturevalue("starlink") if orbits == "starlink" else None
