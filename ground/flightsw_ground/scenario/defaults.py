@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, TypeAlias
 
-from flightsw.hookspecs import KINDS
+from flightsw.hookspecs import KINDS, table_of
 from flightsw_ground.scenario.layers import Setting, Typed, flatten
 from flightsw_ground.scenario.schema import Scenario
 from flightsw_ground.scenario.validation import as_table
@@ -38,7 +38,7 @@ def inherited(layer: Mapping[str, Setting], before: Chosen, after: Chosen) -> li
     """The keys of a layer that only repeat a default of its own plugins, `before`, which `after` changes."""
     defaults, changed = _defaults(Scenario, ""), set[str]()
     for kind, cls in before.items():
-        options = _defaults(cls, f"{KINDS[kind].table}.")
+        options = _defaults(cls, f"{table_of(cls)}.")
         defaults |= options
         if after.get(kind, cls) is not cls:
             changed |= options.keys()

@@ -141,7 +141,7 @@ def load(scenario: Source = "default", *overrides: Source, plugins: Iterable[obj
     groups = tuple(build_group(name, own, checked, known) for name, own in own_settings.items())
     return Setup(
         replace(checked, start=start, groups=groups),
-        {kind: build(cls, f"{KINDS[kind].table}.", settings) for kind, cls in chosen.items()},
+        {kind: build(cls, f"{table_of(cls)}.", settings) for kind, cls in chosen.items()},
         [build(cls, f"{table_of(cls)}.", settings) for cls in optional_classes(registry)],
         registry,
         isl_keys and build(isl_keys, "security.", settings),

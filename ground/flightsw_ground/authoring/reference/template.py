@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flightsw import InputError
-from flightsw.hookspecs import KINDS
+from flightsw.hookspecs import KINDS, table_of
 from flightsw_ground.authoring.reference.outline import Option, ScenarioSection, outline, toml_value
 from flightsw_ground.scenario.defaults import suggested_rate, suggested_settings
 from flightsw_ground.scenario.layers import Source, flatten
@@ -78,7 +78,7 @@ def _template(setup: Setup) -> str:
 def _is_chosen(section: ScenarioSection, setup: Setup) -> bool:
     return any(
         section.plugin == (KINDS[plugin.plugin_kind].key, plugin.name)
-        and f"{section.table}.".startswith(f"{KINDS[plugin.plugin_kind].table}.")
+        and f"{section.table}.".startswith(f"{table_of(plugin)}.")
         for plugin in setup.chosen
     )
 
