@@ -1,9 +1,8 @@
 """All of Starlink for six hours and 36 rounds, pooled, beside 500 of its satellites."""
 
-import numpy as np
 import pytest
 
-from benchmark_support import PRESHARED, mission, wall_s, wall_s_and_peak_pss_gib
+from benchmark_support import PRESHARED, generated_table, mission, wall_s, wall_s_and_peak_pss_gib
 from flightsw_ground import Run
 from flightsw_ground.data.tables import write_csv
 from flightsw_ground.world.orbits import DEFAULT_STATIONS
@@ -15,10 +14,6 @@ SATELLITES, ROWS, ANTENNAS, ROUNDS = 7218, 200_000, 64, 36
 def scenario(folder, catalogue, satellites):
     """Rows and antennas are in proportion, so that an update is the same work at any size."""
     folder.mkdir()
-    rng, rows = np.random.default_rng(0), ROWS * satellites // SATELLITES
-    centres, labels = rng.normal(size=(4, 12)), rng.integers(4, size=rows)
-    table = np.column_stack([(centres[labels] + rng.normal(size=(rows, 12))).round(4), labels])
-    write_csv(folder / "table.csv", [*"abcdefghijkl", "label"], table.tolist())
     antennas = round(ANTENNAS * satellites / SATELLITES)
     stations = [[each.name, each.lat_deg, each.lon_deg, antennas] for each in DEFAULT_STATIONS]
     write_csv(folder / "stations.csv", ["name", "lat_deg", "lon_deg", "antennas"], stations)
@@ -26,7 +21,7 @@ def scenario(folder, catalogue, satellites):
         "constellation.file": catalogue,
         "constellation.count": "all" if satellites == SATELLITES else satellites,
         "stations": folder / "stations.csv",
-        "data.source": folder / "table.csv",
+        "data.source": generated_table(folder / "table.csv", ROWS * satellites // SATELLITES),
         "duration_s": 6 * 3600,
         "training.rounds": ROUNDS,
         "runtime.isolation": "pooled",
