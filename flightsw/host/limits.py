@@ -22,6 +22,10 @@ def peak_bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def own_peak_bytes() -> int:
+    return peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+
+
 def resident_bytes() -> int:
     """Of this process now; 0 where that cannot be told."""
     return _mapped_and_resident_pages()[1] * resource.getpagesize() if ENFORCED else 0
@@ -53,7 +57,7 @@ class MemoryLimit:
 
     def hold(self) -> None:
         """Raise `MemoryError` if this process has passed its budget; else have the kernel see to it."""
-        peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        peak = own_peak_bytes()
         if not ENFORCED or peak == self._peak_bytes:
             return
         if peak > self._budget_bytes:
@@ -70,7 +74,7 @@ class SharedMemoryLimit:
     """A worker may map only so much more. If the machine fills all the same, the kernel ends it first."""
 
     def __init__(self, room_bytes: int) -> None:
-        self._peak_bytes = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        self._peak_bytes = own_peak_bytes()
         self._limit_bytes = _mapped_bytes() + room_bytes
         if ENFORCED:
             current = resource.getrlimit(resource.RLIMIT_AS)[0]
@@ -82,7 +86,7 @@ class SharedMemoryLimit:
 
     def growth_bytes(self) -> int:
         """How far the peak has risen since this was last asked."""
-        before, self._peak_bytes = self._peak_bytes, peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
+        before, self._peak_bytes = self._peak_bytes, own_peak_bytes()
         return self._peak_bytes - before
 
     def spare_bytes(self) -> int:

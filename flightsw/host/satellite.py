@@ -57,7 +57,9 @@ def serve(mission: Mission, name: str, page: memoryview, connection: socket.sock
         pass
     except BaseException as error:
         reserve.close()
-        wire.send(describe(error))
+        # Formatting a traceback takes memory, which is no part of the mission.
+        peak_bytes = limits.own_peak_bytes()
+        wire.send(msgspec.structs.replace(describe(error), peak_bytes=peak_bytes))
 
 
 def _receive_boot(wire: Wire[Request]) -> Boot:

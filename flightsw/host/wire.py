@@ -82,6 +82,8 @@ class NodeFailure(Tagged):
     """For people only."""
     plugin: str = FLIGHTSW
     hook: str = ""
+    peak_bytes: int = 0
+    """Of its own process, before that made this report; 0 if it made none."""
 
 
 Request: TypeAlias = Boot | Step | Work | Stop | DeviceReply

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets 
 
 TIGHT = SMALL | {"runtime.isolation": "process", "budgets.hook_cpu_s": 0.4, "budgets.hang_s": 0.4}
 TIGHT |= {"security.keys": "preshared", "links.always_connected": True, "training.rounds": 6}
+LIBRARY_PAGES_MIB = 8
 
 BUGS = {
     "allocates": ("memory", "kept.append(bytearray(1 << 30))"),
@@ -58,9 +59,39 @@ def test_a_bug_is_contained_and_named_while_the_others_finish(tmp_path, bug):
     assert fault["nodes"] == [run.satellites[0]["satellite"]]
     assert run.summary["rounds_completed"] == 6
     assert run.rounds[-1]["updates"] >= 11
-    assert run.summary["peak_rss_mib"] <= 64
+    # Only the slow leak can end a step just below the limit, and then have library pages take it past.
+    assert run.summary["peak_rss_mib"] <= 64 + LIBRARY_PAGES_MIB * (bug == "leaks")
     assert ("--set budgets." in fault["message"]) == (cause in ("memory", "cpu", "hang"))
     assert_accounted(run)
+
+
+def test_pages_that_were_mapped_before_the_limit_are_found_when_the_step_ends(tmp_path):
+    source = """
+        import mmap
+        from flightsw import hookimpl
+
+        library = mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE)
+
+        @hookimpl
+        def onboard_round_started(satellite):
+            if satellite.name == satellite.plan.satellites[0]:
+                library[:: mmap.PAGESIZE] = bytes(len(library) // mmap.PAGESIZE)
+    """
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, TIGHT | {"training.rounds": 1}, plugins=[plugin := write_plugin(tmp_path, source)])
+    run = failed.value.run
+    [fault] = run.summary["faults"]
+    assert (fault["cause"], fault["plugin"]) == ("memory", str(plugin))
+    assert "were resident" in fault["traceback"]
+    assert not [each for each in run.events("update_trained") if each["node"] in fault["nodes"]]
+
+
+def test_the_peak_leaves_out_what_reporting_a_fault_takes(tmp_path):
+    costly = "raise type('Wordy', (Exception,), {'__str__': lambda _: str(len(b'x' * (100 << 20)))})"
+    settings = TIGHT | {"budgets.memory_mib": 256, "training.rounds": 1}
+    with pytest.raises(MissionFailed, match=f"Wordy: {100 << 20}") as failed:
+        fly(tmp_path, settings, plugins=[buggy(tmp_path, costly)])
+    assert failed.value.run.summary["peak_rss_mib"] < 64
 
 
 def test_a_leak_is_named_though_the_learner_asks_for_the_last_bytes(tmp_path):

@@ -85,6 +85,7 @@ class ProcessHost:
         self._job_flops: float | None = None
         self._unsent: Request | None = None
         self._is_asked = self._is_working = False
+        self._peak_at_fault_bytes = 0
 
     def boot(self, boot: Boot) -> None:
         with suppress(ConnectionError):
@@ -124,17 +125,19 @@ class ProcessHost:
         self._admission.leave(self)
         if isinstance(reply, Outputs):
             self._job_flops = None if reply.job_due_ns == NEVER_NS else reply.job_flops
-        elif isinstance(reply, NodeFailure) and reply.cause == "memory" and self._filled_its_budget():
-            # A leak is seldom in the code that asks for the last bytes.
-            plugin, hook = read_greediest(self._remains.whereabouts)
-            return msgspec.structs.replace(reply, plugin=plugin, hook=hook)
+        elif isinstance(reply, NodeFailure):
+            self._peak_at_fault_bytes = reply.peak_bytes
+            if reply.cause == "memory" and self._filled_its_budget():
+                # A leak is seldom in the code that asks for the last bytes.
+                plugin, hook = read_greediest(self._remains.whereabouts)
+                return msgspec.structs.replace(reply, plugin=plugin, hook=hook)
         return reply
 
     def kill(self) -> int:
         peak_bytes, self._unsent = self._remains.peak_bytes, None
         self._wire.connection.close()
         self._admission.leave(self)
-        return peak_bytes
+        return self._peak_at_fault_bytes or peak_bytes
 
     def _write(self, request: Request) -> None:
         # If it has died, its last words are still there to be read.
