@@ -1,7 +1,8 @@
 """Contact graph routing: each message takes the journey that arrives first, over contacts still to come.
 
-A node books the air time of every journey that it picks, so its later messages see what is left of each
-contact. It knows nothing of what other nodes have booked, and each relay plans afresh.
+A node books the air time of every journey that it picks, so its own later messages see what is left of each
+contact. It knows nothing of what other nodes have booked. A relay plans afresh, by the contact plan alone:
+two that each saw only their own links as busy would pass a message back and forth.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ class EarliestArrival(Router):
         first = waiting.get(parcel.id)
         if first and first.start_ns > node.now_ns and (node.name, first.peer) not in parcel.avoid:
             return first.peer
-        booked_until_ns = node.memory.setdefault("booked", {})
+        booked = node.memory.setdefault("booked", {})
+        booked_until_ns = {} if parcel.hops else booked
         until_ns, frame_bytes = min(parcel.expires_ns, node.mission.duration_ns), node.mission.frame_bytes
         # A message that no contact has room for starts where a frame fits, and resumes in later contacts.
         for size_bytes in dict.fromkeys((parcel.size_bytes, min(parcel.size_bytes, frame_bytes))):

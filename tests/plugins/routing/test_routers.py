@@ -95,6 +95,16 @@ def test_volume_is_used_up_as_it_is_booked_and_asking_again_books_nothing():
     assert hops == ["B"] * 6 + [GROUND, "B", GROUND]
 
 
+def test_two_relays_with_busy_ground_links_do_not_pass_a_message_back_and_forth():
+    contacts = ("A", GROUND, 0, 900), ("B", GROUND, 0, 900), ("A", "B", 0, 900)
+    nodes = {name: node(name, *contacts) for name in "AB"}
+    for number in range(1, 40):
+        at, message = "AB"[number % 2], parcel(GROUND, number=number)
+        while at != GROUND and message.hops < 10:
+            at, message = ContactGraph().next_hop(nodes[at], message), message._replace(hops=message.hops + 1)
+        assert message.hops <= 2
+
+
 def test_a_message_too_large_for_any_contact_still_starts():
     here = node("A", ("A", GROUND, 10, 20), ("A", GROUND, 30, 40))
     assert ContactGraph().next_hop(here, parcel(GROUND, size_bytes=1500)) == GROUND
