@@ -2,10 +2,11 @@
 
 import socket
 import struct
-from collections import deque
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 from typing import Literal
 
 import msgspec
@@ -41,25 +42,26 @@ _FULL_SHARE = 7 / 8
 
 
 class Admission:
-    """Lets only so many processes answer at once. More would add their peaks of memory, and no speed."""
+    """Starts only the requests whose replies are wanted soonest. More would add peaks of memory, and no speed."""
 
     def __init__(self, places: int) -> None:
         self._places = places
-        self._admitted: set[ProcessHost] = set()
-        self._waiting: deque[ProcessHost] = deque()
+        self._asked: list[tuple[int, int, ProcessHost]] = []
+        """Sorted by time, and then by the order of asking."""
+        self._ranks: dict[ProcessHost, tuple[int, int]] = {}
+        self._numbers = count()
 
-    def ask(self, host: "ProcessHost") -> None:
-        self._waiting.append(host)
-        self._admit()
+    def ask(self, host: "ProcessHost", time_ns: int) -> None:
+        rank = self._ranks[host] = time_ns, next(self._numbers)
+        self._asked.insert(place := bisect_left(self._asked, rank), (*rank, host))
+        if place < self._places:
+            host.start()
 
     def leave(self, host: "ProcessHost") -> None:
-        self._admitted.discard(host)
-        self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and len(self._admitted) < self._places:
-            if (host := self._waiting.popleft()).start():
-                self._admitted.add(host)
+        if rank := self._ranks.pop(host, None):
+            del self._asked[bisect_left(self._asked, rank)]
+            if len(self._asked) >= self._places:
+                self._asked[self._places - 1][2].start()
 
 
 class ProcessHost:
@@ -100,21 +102,19 @@ class ProcessHost:
             self._write(request)
         elif not isinstance(request, Work):
             self._unsent, self._is_asked = request, True
-            self._admission.ask(self)
+            self._admission.ask(self, request.now_ns if isinstance(request, Step) else NEVER_NS)
         elif self._is_asked:
             self.start()  # That step runs the jobs first.
         else:
             self._is_working = True
             self._write(request)
 
-    def start(self) -> bool:
+    def start(self) -> None:
         """Write the request that waits, unless it could block behind a job, with nobody watching that job."""
         request = self._unsent
-        if request is None or (self._is_working and _size_bytes(request) > SMALL_STEP_BYTES):
-            return False
-        self._unsent = None
-        self._write(request)
-        return True
+        if request is not None and not (self._is_working and _size_bytes(request) > SMALL_STEP_BYTES):
+            self._unsent = None
+            self._write(request)
 
     def receive(self, cpu_budget_s: float) -> Reply:
         self.start()
