@@ -23,4 +23,6 @@ def to_ns(seconds: float) -> int:
 
 def whole_ns(time_ns: float) -> int:
     """Any number as a time that can be stored. One too large for that, such as infinity, is never."""
-    return round(max(min(time_ns, NEVER_NS), -NEVER_NS))
+    if time_ns >= NEVER_NS:
+        return NEVER_NS
+    return -NEVER_NS if time_ns <= -NEVER_NS else round(time_ns)

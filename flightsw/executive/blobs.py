@@ -90,7 +90,7 @@ class Blobs:
         if (reference := Reference.of(part)) not in self._held:
             self._held.add(reference)
             self._trim_cache()
-            content = bytes(part)
+            content = _as_whole_bytes(part)
             for key, chunk in reference.keys.items():
                 self._write(key, content, chunk)
             # What has just arrived is usually read at once.
@@ -152,6 +152,11 @@ class Blobs:
 def as_bytes(data: Bytes) -> bytes:
     """A blob that was read, with no copy if it is still the bytes that were written."""
     return data.base if isinstance(data.base, bytes) else data.tobytes()
+
+
+def _as_whole_bytes(view: memoryview) -> bytes:
+    """With no copy, if it is a view of all of some bytes."""
+    return view.obj if isinstance(view.obj, bytes) and len(view.obj) == view.nbytes else bytes(view)
 
 
 def serve_blobs(

@@ -14,7 +14,7 @@ from flightsw.executive.meter import Call, Meter
 from flightsw.executive.software import Provision, Software
 from flightsw.executive.spacecraft import UNLIMITED
 from flightsw.executive.store import Store
-from flightsw.executive.values import plain
+from flightsw.executive.values import encode, plain
 from flightsw.link.context import LinkSetup
 from flightsw.plan import GROUND
 
@@ -29,13 +29,24 @@ class Emitted(msgspec.Struct, array_like=True):
 
     owner: str
     name: str
-    fields: dict[str, Any]
+    encoded: msgspec.Raw
+    """Its fields, as MessagePack. The ground reads one of flightsw's own straight into its type."""
 
     @classmethod
     def of(cls, event: Event, emitter: str = FLIGHTSW) -> "Emitted":
         event_type = type(event)
-        owner = FLIGHTSW if is_flightsws(event_type) else emitter
-        return cls(owner, name_of(event_type.__name__), as_fields(event))
+        if is_flightsws(event_type):
+            return cls(FLIGHTSW, name_of(event_type.__name__), msgspec.Raw(encode(event)))
+        return cls.of_fields(emitter, name_of(event_type.__name__), as_fields(event))
+
+    @classmethod
+    def of_fields(cls, emitter: str, name: str, fields: dict[str, Any]) -> "Emitted":
+        return cls(emitter, name, msgspec.Raw(encode(fields)))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.msgpack.decode(self.encoded)
+        return fields
 
 
 def as_fields(event: Event) -> dict[str, Any]:

@@ -15,10 +15,9 @@ from flightsw.declarations import FLIGHTSW
 _NAME_BYTES = 256
 WHEREABOUTS_BYTES = 2 * _NAME_BYTES
 _UNREAD_PAGE = memoryview(bytearray(_NAME_BYTES))
-# Reading CPU time is a system call. In a shorter spell than this, the wall clock cannot differ much from it.
-_WORTH_A_READING_NS = 50_000
-# Taking memory takes time, so the peak is not read after a shorter spell than this.
-_WORTH_WEIGHING_NS = 200_000
+# Reading CPU time or the peak of memory is a system call. In a shorter spell than this, a process seldom
+# loses its core or takes much memory, so the wall clock stands in.
+_WORTH_A_READING_NS = 250_000
 
 
 class Call:
@@ -88,7 +87,7 @@ class Meter:
         spell_ns, self._wall_ns = wall_ns - self._wall_ns, wall_ns
         if spell_ns > _WORTH_A_READING_NS:
             spell_ns = thread_time_ns() - self._cpu_ns
-            if spell_ns > _WORTH_WEIGHING_NS and self._greediest_page is not None:
+            if spell_ns > _WORTH_A_READING_NS and self._greediest_page is not None:
                 self._weigh(self._greediest_page)
         self._cpu_ns += spell_ns
         if self.timed and spell_ns > 0:

@@ -194,7 +194,7 @@ class BaseNode:
     def event(self, name: str, /, **fields: Any) -> None:
         """As `emit`, for an event that is not declared."""
         fields = msgspec.to_builtins(fields, enc_hook=plain, str_keys=True)
-        self._core.events.append(Emitted(self._owner, _checked_name(name), fields))
+        self._core.events.append(Emitted.of_fields(self._owner, _checked_name(name), fields))
 
     def count(self, metric: Metric | str, amount: float = 1) -> None:
         """Add to a `Metric`, or to a name that is not declared. The summary has the total over all nodes."""

@@ -1,6 +1,5 @@
 """Values as bytes, for messages and for the store: MessagePack, with arrays and attachments."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
@@ -17,7 +16,7 @@ _BYTES_EXTENSION = 3
 _BUFFERS = (bytes, memoryview)
 
 
-class Attachment(ABC):
+class Attachment:
     """A value that travels beside a message's body, so that it can be packed and accounted for."""
 
     __slots__ = ()
@@ -31,13 +30,13 @@ class Attachment(ABC):
         """What the ground's account of a mission is told of it, as plain values."""
         return None
 
-    @abstractmethod
     def to_bytes(self, parts: list[Part] | None) -> bytes:
         """Exactly, as MessagePack. It may add its bulk to `parts`, and refer to that by position."""
+        raise NotImplementedError
 
     @classmethod
-    @abstractmethod
-    def from_bytes(cls, data: bytes | msgspec.Raw, parts: Sequence[Blob]) -> Self: ...
+    def from_bytes(cls, data: bytes | msgspec.Raw, parts: Sequence[Blob]) -> Self:
+        raise NotImplementedError
 
 
 def plain(value: object) -> object:
@@ -47,6 +46,9 @@ def plain(value: object) -> object:
     raise TypeError(
         f"{type(value).__name__} cannot be kept here. Give numbers, text, arrays or containers of them"
     )
+
+
+encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
 def encode_extension(value: object, parts: list[Part] | None = None) -> object:

@@ -35,8 +35,6 @@ from flightsw.registry import Registry
 ORDER = Struct(">BQ")
 """An `ServerOrder` and its number. Those that fork come with a socket."""
 
-_WORKER_COLLECTS_EVERY = 20_000
-
 
 class ServerOrder(IntEnum):
     SATELLITE = 0
@@ -143,8 +141,7 @@ def _serve_many(
     room_bytes: int,
     connection: socket.socket,
 ) -> None:
-    limits.keep_freed_memory()
-    gc.set_threshold(_WORKER_COLLECTS_EVERY)
+    limits.spend_memory_for_speed()
     Worker(mission, connection, pages, running, room_bytes).serve()
 
 

@@ -5,6 +5,7 @@ resident (libraries, mostly), so it may map only as much more as its budget has 
 resident without being mapped anew, so after each step that raises the peak, the limit is drawn in to match.
 """
 
+import gc
 import re
 import resource
 import sys
@@ -16,6 +17,7 @@ MIB = 1 << 20
 
 # What the allocators have mapped and not yet touched.
 _SLACK_BYTES = 2 * MIB
+_COLLECT_EVERY = 20_000
 
 
 def peak_bytes(usage: resource.struct_rusage) -> int:
@@ -38,12 +40,12 @@ def private_bytes() -> int:
     return 1024 * int(found[1]) if found else 0
 
 
-def keep_freed_memory() -> None:
-    """For a process with no budget, so that each copy of a large model need not have its pages mapped anew.
-
-    glibc keeps freed blocks up to the largest size that it has ever had back, if that is below 32 MiB.
-    """
+def spend_memory_for_speed() -> None:
+    """For a process with no budget, which may hold many models and objects."""
+    # glibc keeps freed blocks up to the largest size that it has ever had back, if that is below 32 MiB.
+    # Each copy of a large model then need not have its pages mapped anew.
     bytes(31 * MIB)
+    gc.set_threshold(_COLLECT_EVERY)
 
 
 def _mapped_and_resident_pages() -> list[int]:

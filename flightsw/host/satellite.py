@@ -42,7 +42,7 @@ def serve(mission: Mission, name: str, page: memoryview, connection: socket.sock
         # The ground is watched like a satellite, but has all the memory that it likes.
         hold = limit.hold if name != GROUND else lambda: None
         if name == GROUND:
-            limits.keep_freed_memory()
+            limits.spend_memory_for_speed()
         hold()
         while True:
             if (reply := respond(wire.receive())) is None:

@@ -19,7 +19,7 @@ from flightsw.executive.core import Emitted
 from flightsw.executive.executive import Outputs
 from flightsw.executive.software import Provision
 from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
-from flightsw.executive.values import plain
+from flightsw.executive.values import encode as encode
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,7 +28,6 @@ _MARKER = 0
 _LIMIT_BYTES = 1 << 30
 _READ_BYTES = 1 << 16
 _NOTHING = memoryview(b"")
-encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
 class Tagged(msgspec.Struct, array_like=True, tag=True):

@@ -9,6 +9,7 @@ import numpy as np
 from flightsw.contracts import Plugin
 from flightsw.learning.events import ModelNotFinite
 from flightsw.learning.model import Difference, Model, update_author
+from flightsw.payload import all_finite
 from flightsw.units import Floats, Ints
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def _sound(node: "Node", models: Iterable[Model]) -> list[Model]:
     """Without repeats or faulty ones, in the order of their authors' names and never of arrival."""
     sound, seen = [], set()
     for model in sorted(models, key=lambda each: sorted((update_author(u), u) for u in each.updates)):
-        if not np.isfinite(model.parameters).all():
+        if not all_finite(model.parameters):
             node.emit(ModelNotFinite())
             node.drop(model, "not finite")
         elif model.samples <= 0:

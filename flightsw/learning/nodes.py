@@ -21,6 +21,7 @@ from flightsw.learning.model import Difference, Masked, Model
 from flightsw.learning.steps import refuse_if_guarded
 from flightsw.learning.tracing import NobodyChosen
 from flightsw.learning.training import UPDATES_TRAINED, Fit, train, usual_flops
+from flightsw.payload import all_finite
 from flightsw.units import NEVER_NS, SECOND_NS, whole_ns
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Node(BaseNode):
     @property
     def mission(self) -> "Mission":
         """The `Mission`: the chosen plugins, `initial_model` and `duration_ns`."""
-        return cast("Mission", self.software)
+        return self.software  # type: ignore[return-value]
 
     def merge(self, models: Iterable[Model], base: Model) -> Model:
         """The aggregator's average, which holds all their updates. `base` is the model being improved.
@@ -91,7 +92,7 @@ class Node(BaseNode):
 
     def _scorable(self, model: Model) -> bytes:
         _refuse_difference(model, "scored")
-        if not np.isfinite(model.parameters).all():
+        if not all_finite(model.parameters):
             raise ValueError("The model is not finite")
         return np.asarray(
             self.mission.architecture.checked(model.parameters), self.mission.design.dtype

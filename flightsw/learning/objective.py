@@ -16,6 +16,7 @@ from flightsw.learning.learner import Architecture
 from flightsw.units import Floats, Ints
 
 Batch: TypeAlias = Ints | slice
+Calling: TypeAlias = Callable[[str, str], AbstractContextManager[None]]
 
 
 class Optimizer(Plugin):
@@ -51,7 +52,7 @@ class Objective:
     proximal: float = 0.0
     state: dict[str, Any] = field(default_factory=dict)
     """A copy of the optimiser's `state` on this satellite. What is changed here is kept with the update."""
-    calling: Callable[[str, str], AbstractContextManager[None]] = lambda _kind, _hook: nullcontext()
+    calling: Calling = lambda _kind, _hook: nullcontext()
     """As `node.calling`, by the kind of plugin."""
 
     @property
@@ -70,7 +71,7 @@ class Objective:
 
     def losses(self, points: Floats, rows: Batch = slice(None)) -> Floats:
         """The objective at each of `points`, which has a row for each."""
-        features, labels = self.features[rows], self.labels[rows]
+        features, labels = self._take(rows)
         with self.calling("learner", "score"):
             losses = np.array([self.architecture.score(point, features, labels).loss for point in points])
         return self._with_penalty(losses, points)
@@ -78,7 +79,7 @@ class Objective:
     def gradient(self, point: Floats, rows: Batch = slice(None)) -> Floats:
         """Its gradient at one point, whose running statistics, if it has any, are updated in place."""
         with self.calling("learner", "loss_and_gradient"):
-            _, gradient = self.architecture.loss_and_gradient(point, self.features[rows], self.labels[rows])
+            _, gradient = self.architecture.loss_and_gradient(point, *self._take(rows))
             return self._with_pull(self.architecture.checked(gradient), point)
 
     def gradient_evaluations(self) -> int:
@@ -88,6 +89,12 @@ class Objective:
     def device_s(self, steps: int) -> float:
         """The time that a training takes on a device, such as a QPU; 0 if it runs on the processor."""
         return 0.0
+
+    def _take(self, rows: Batch) -> tuple[Floats, Ints]:
+        if isinstance(rows, slice):
+            return self.features[rows], self.labels[rows]
+        # Several times as fast as indexing.
+        return self.features.take(rows, 0), self.labels.take(rows)
 
     def _with_penalty(self, losses: Floats, points: Floats) -> Floats:
         if not self.proximal:

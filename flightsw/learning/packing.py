@@ -27,7 +27,7 @@ from flightsw.learning.model import (
 )
 from flightsw.learning.nodes import Node
 from flightsw.link.message import Delivery, PackedMessage
-from flightsw.payload import CodecContext
+from flightsw.payload import CodecContext, all_finite
 from flightsw.plan import GROUND
 from flightsw.units import Floats, whole_ns
 
@@ -82,7 +82,7 @@ class ModelPacker:
     def pack(self, attachments: Sequence[Any], message: PackedMessage, array_bytes: int) -> bool:
         node = self._node
         arrays = [self._values_of(each) for each in attachments]
-        if not all(values.dtype == np.uint8 or np.isfinite(values).all() for values in arrays):
+        if not all(values.dtype == np.uint8 or all_finite(values) for values in arrays):
             return self._give_up(attachments, events.ModelNotFinite(), "not finite")
         for position, (attachment, values) in enumerate(zip(attachments, arrays, strict=True)):
             if isinstance(attachment, Masked):

@@ -7,7 +7,7 @@ import numpy as np
 
 from flightsw.contracts import OptionalPlugin
 from flightsw.errors import BrokenContract, InputError
-from flightsw.payload import Codec
+from flightsw.payload import Codec, all_finite
 from flightsw.units import Floats
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def in_order(steps: Sequence[UpdateStep]) -> list[UpdateStep]:
 
 def apply_steps(satellite: "Satellite", values: Floats, base: Floats, round_number: int) -> Floats:
     # An update that has diverged is dropped, unless a guard must hide that its rows made it diverge.
-    if not np.isfinite(values).all() and not guard_among(satellite.mission.steps):
+    if not all_finite(values) and not guard_among(satellite.mission.steps):
         return values
     content, shape = "model", values.shape
     for step in _that_apply(satellite.mission.steps):

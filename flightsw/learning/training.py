@@ -13,9 +13,10 @@ from flightsw.executive.jobs import JobCutShort
 from flightsw.executive.values import fingerprint
 from flightsw.learning import events
 from flightsw.learning.model import Model, update_id
-from flightsw.learning.objective import Objective
+from flightsw.learning.objective import Calling, Objective
 from flightsw.learning.steps import apply_steps
 from flightsw.learning.tracing import TrainingBegun
+from flightsw.payload import all_finite
 from flightsw.units import Floats, whole_ns
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ async def train(
     parameters = np.asarray(stepped, dtype)
     norm = _distance(parameters, model.parameters)
     own.emit(events.UpdateTrained(update, steps, round_number, needed_ns, room_ns, **scores, norm=norm))
-    if norm is None and not np.isfinite(parameters).all():
+    if norm is None and not all_finite(parameters):
         own.emit(events.ModelNotFinite())
         own.emit(events.UpdatesDropped([update], "not finite"))
         return model
@@ -134,7 +135,8 @@ def _objective(
     satellite: "Satellite", model: Model, round_number: int, repeat: int, state: dict[str, Any]
 ) -> Objective:
     mission, settings = satellite.mission, satellite.settings.training
-    rows = satellite.for_plugin(FLIGHTSW).rows
+    own = satellite.for_plugin(FLIGHTSW)
+    rows = own.rows
     usual = Objective(
         mission.architecture,
         mission.optimizer,
@@ -145,17 +147,26 @@ def _objective(
         steps=satellite.training_steps,
         proximal=settings.proximal,
         state=state,
-        calling=cache(
-            lambda kind, hook: satellite.calling(mission.chosen[kind], hook, timed=kind != "learner")
-        ),
+        calling=_calling_by_kind(own),
     )
     with satellite.calling(mission.learner, "objective"):
         return mission.learner.objective(usual, satellite.for_plugin(mission.learner), round_number)
 
 
+def _calling_by_kind(own: "Satellite") -> Calling:
+    """Remembered, since an optimiser asks in every step."""
+    if "calling" not in own.memory:
+        chosen = own.mission.chosen
+        own.memory["calling"] = cache(
+            lambda kind, hook: own.calling(chosen[kind], hook, timed=kind != "learner")
+        )
+    calling: Calling = own.memory["calling"]
+    return calling
+
+
 def _scores(satellite: "Satellite", parameters: Floats) -> dict[str, float]:
     scores: dict[str, float] = {}
-    if not np.isfinite(parameters).all():
+    if not all_finite(parameters):
         return scores
     mission = satellite.mission
     with satellite.calling(mission.learner, "score", timed=False):

@@ -96,6 +96,7 @@ class Link:
         self.keys_missed = 0
         """Answers in a row which said that the peer lacks our key."""
         self._node = node
+        self._sealing, self._opening = (node.calling(setup.cipher, hook) for hook in ("seal", "open"))
         self._frame_bytes = setup.frame_bytes
         self._sender = Sender[Outgoing](setup.frame_bytes)
         self._receiver = Receiver()
@@ -145,7 +146,7 @@ class Link:
             number, plaintext = self._counters.sent + 1, outgoing.encode_for_hop()
             envelope: bytes | None
             if (apid := _APIDS[outgoing.message.delivery]) is Apid.SEALED:
-                with self._node.calling(self._node.links.cipher, "seal"):
+                with self._sealing:
                     envelope = self.sealer.seal(number, plaintext, self._node.now_ns)
             else:
                 envelope = self.sealer.authenticate(apid, number, plaintext)
@@ -202,7 +203,7 @@ class Link:
             return None
         try:
             if apid is Apid.SEALED:
-                with self._node.calling(self._node.links.cipher, "open"):
+                with self._opening:
                     plaintext, used_key = self.sealer.open(number, envelope)
             else:
                 plaintext, used_key = self.sealer.verify(apid, number, envelope), []

@@ -9,19 +9,28 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from flightsw.link.context import Context
+from flightsw.link.context import Context, Records
 from flightsw.link.message import Delivery, PackedMessage
 from flightsw.plan import GROUND
 
 RESERVE_BYTES = 64 << 10
+_NUMBERS_RESERVED = 100
 _BODY = "body/"
 _VOID = "void/"
+
+
+def _new_numbers(store: Records) -> Iterator[int]:
+    """They rise across resets too. A block is reserved at a time, so that few messages cost a write."""
+    while True:
+        first = store.next_number("queued", _NUMBERS_RESERVED)
+        yield from range(first, first + _NUMBERS_RESERVED)
 
 
 class Queue:
     def __init__(self, node: Context, prefix: str) -> None:
         self._node = node
         self._prefix = prefix
+        self._numbers = _new_numbers(node.store)
         self._shared: dict[str, object] = {}
         self._records_of: Counter[object] = Counter()
         """How many of the shared keys each message has."""
@@ -62,7 +71,7 @@ class Queue:
         if message.delivery is Delivery.LINK:
             return None
         store = self._node.store
-        key = f"{self._prefix}{store.next_number('queued')}"
+        key = f"{self._prefix}{next(self._numbers)}"
         if message.piece:
             store.put(_BODY + key, message.body, ())
             store.put(_VOID + key, message.voided().encode(), ())

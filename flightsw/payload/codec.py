@@ -4,6 +4,7 @@ Messages between two ends may be lost, or arrive late and out of order, and noth
 end. A codec that needs to know what its peer holds says so in its own bytes.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -71,11 +72,17 @@ class Codec(Plugin):
         """`context.size` finite values. Raises `Refused` otherwise, and the message is dropped."""
 
 
+def all_finite(values: Floats) -> bool:
+    """Whether no value is infinite or NaN."""
+    # Their sum of squares tells in one pass, with no array of flags, unless it overflows.
+    return math.isfinite(np.vdot(values, values)) or bool(np.isfinite(values).all())
+
+
 def unsendable(values: Floats, limit: str) -> ValueError | OverflowError:
     """The error for values that are not all within a codec's limit.
 
     On `OverflowError` a node drops the model and accounts for it. It never offers one that is not finite.
     """
-    if np.isfinite(values).all():
+    if all_finite(values):
         return OverflowError(f"cannot send values past {limit}")
     return ValueError("cannot send values that are not finite")

@@ -31,6 +31,8 @@ from flightsw_ground.results.writer import ArchiveWriter
 from flightsw_ground.scenario.preparation import Flight
 from flightsw_ground.world.radio import Transmission
 
+_DECODERS = {name: msgspec.msgpack.Decoder(each) for name, each in (OWN_EVENTS | TRACES).items()}
+
 
 class TimedTraining(NamedTuple):
     node: int
@@ -86,21 +88,22 @@ class Observer:
         """The rounds that a node gave up, each with that node. Another may publish one all the same."""
 
     def hear(self, index: int, emitted: Emitted) -> None:
-        owner, name, fields = emitted.owner, emitted.name, emitted.fields
+        owner, name = emitted.owner, emitted.name
         if owner != FLIGHTSW:
-            self._record(index, self.declared.event_name(owner, name), {"plugin": owner, **fields})
+            self._record(index, self.declared.event_name(owner, name), {"plugin": owner, **emitted.fields})
             self.plugin_figures.hear(self._names[index], emitted)
             return
-        if trace := TRACES.get(name):
-            if trace is AttachmentsHeld:
-                self._note_held(index, fields["labels"])
+        event: Event = _DECODERS[name].decode(emitted.encoded)
+        if name in TRACES:
+            if isinstance(event, AttachmentsHeld):
+                self._note_held(index, event.labels)
             else:
-                self.book.hear(index, self.now_ns, msgspec.convert(fields, trace))
+                self.book.hear(index, self.now_ns, event)
             return
-        event: Event = msgspec.convert(fields, OWN_EVENTS[name])
         if isinstance(event, learning.LapVoid):
             self._given_up.setdefault(event.round_number, index)
             return
+        fields = emitted.fields
         fields.pop("parameters", None)
         self._record(index, name, fields | self.stations.hear(index, self.now_ns, event))
         self.event_counts[type(event)] += 1

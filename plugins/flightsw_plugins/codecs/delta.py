@@ -14,7 +14,7 @@ A reply that is a difference already goes as it is. So does any array, at the wi
 
 from dataclasses import dataclass
 from enum import IntEnum
-from math import ceil, log2
+from math import ceil, log2, sqrt
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Delta(Quantized):
             )
 
     def encode(self, values: Floats, context: CodecContext) -> bytes:
-        if not np.abs(values).max() <= LARGEST:
+        if not _is_storable(values):
             raise unsendable(values, str(LARGEST))
         if context.content == "model" and not context.trained:
             # One that goes to the ground is a result, whose rounding no later training makes good.
@@ -198,7 +198,12 @@ def _reference(body: bytes, held: Tagged) -> tuple[int, bytes]:
     return tag, body[TAG_BYTES:]
 
 
+def _is_storable(values: Floats) -> bool:
+    """No value is larger than their norm, which is the quicker to find."""
+    return sqrt(np.vdot(values, values)) <= LARGEST or bool(np.abs(values).max() <= LARGEST)
+
+
 def _storable(values: Floats) -> Floats:
-    if not np.abs(values).max() <= LARGEST:
+    if not _is_storable(values):
         raise Refused("the model holds values that are too large")
     return values

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from flightsw import Codec, CodecContext, Floats, Refused
-from flightsw.payload import unsendable
+from flightsw.payload import all_finite, unsendable
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class _Ieee754(Codec):
     def encode(self, values: Floats, context: CodecContext) -> bytes:
         with np.errstate(over="ignore"):
             narrowed = values.astype(self.dtype, copy=False)
-        if not np.isfinite(narrowed).all():
+        if not all_finite(narrowed):
             raise unsendable(values, f"the range of {self.name}")
         return narrowed.tobytes()
 
@@ -25,7 +25,7 @@ class _Ieee754(Codec):
         if len(data) != context.size * self.dtype.itemsize:
             raise Refused(f"{len(data)} bytes are not {context.size} values of {self.name}")
         narrowed = np.frombuffer(data, self.dtype)
-        if not np.isfinite(narrowed).all():
+        if not all_finite(narrowed):
             raise Refused("the model holds values that are not finite")
         return narrowed.astype(context.initial.dtype)
 
