@@ -45,7 +45,8 @@ NO_TRAINING = """
         name = "idle"
 
         def evaluations(self, steps, rows, gradient_evaluations):
-            return 0
+            # The mission time of a real training, in which links and other satellites go on.
+            return steps * min(rows, 32) * gradient_evaluations()
 
         def minimize(self, objective, steps, round_number):
             return objective.start + 0.001

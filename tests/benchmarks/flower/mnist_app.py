@@ -12,7 +12,6 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp.strategy import FedAvg
 from torch import nn
 
-MEAN, DEVIATION = 33.3, 78.6
 client = ClientApp()
 
 
@@ -29,7 +28,7 @@ def network():
 def rows(path, split):
     with np.load(path) as arrays:
         pixels, labels = (torch.from_numpy(arrays[f"{name}_{split}"]) for name in "xy")
-    return pixels.flatten(1).float().sub_(MEAN).div_(DEVIATION), labels.long()
+    return pixels.flatten(1).float().div_(255), labels.long()
 
 
 @client.train()
