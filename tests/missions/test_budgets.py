@@ -12,6 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory budgets 
 
 TIGHT = SMALL | {"runtime.isolation": "process", "budgets.hook_cpu_s": 0.4, "budgets.hang_s": 0.4}
 TIGHT |= {"security.keys": "preshared", "links.always_connected": True, "training.rounds": 6}
+# Filling many pages can take a good part of a second, on a virtual machine.
+ONE_UNHURRIED_ROUND = TIGHT | {"budgets.hook_cpu_s": 30, "budgets.hang_s": 30, "training.rounds": 1}
 LIBRARY_PAGES_MIB = 8
 
 BUGS = {
@@ -78,7 +80,7 @@ def test_pages_that_were_mapped_before_the_limit_are_found_when_the_step_ends(tm
                 library[:: mmap.PAGESIZE] = bytes(len(library) // mmap.PAGESIZE)
     """
     with pytest.raises(MissionFailed) as failed:
-        fly(tmp_path, TIGHT | {"training.rounds": 1}, plugins=[plugin := write_plugin(tmp_path, source)])
+        fly(tmp_path, ONE_UNHURRIED_ROUND, plugins=[plugin := write_plugin(tmp_path, source)])
     run = failed.value.run
     [fault] = run.summary["faults"]
     assert (fault["cause"], fault["plugin"]) == ("memory", str(plugin))
@@ -88,7 +90,7 @@ def test_pages_that_were_mapped_before_the_limit_are_found_when_the_step_ends(tm
 
 def test_the_peak_leaves_out_what_reporting_a_fault_takes(tmp_path):
     costly = "raise type('Wordy', (Exception,), {'__str__': lambda _: str(len(b'x' * (100 << 20)))})"
-    settings = TIGHT | {"budgets.memory_mib": 256, "training.rounds": 1}
+    settings = ONE_UNHURRIED_ROUND | {"budgets.memory_mib": 256}
     with pytest.raises(MissionFailed, match=f"Wordy: {100 << 20}") as failed:
         fly(tmp_path, settings, plugins=[buggy(tmp_path, costly)])
     assert failed.value.run.summary["peak_rss_mib"] < 64
