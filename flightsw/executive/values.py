@@ -1,5 +1,6 @@
 """Values as bytes, for messages and for the store: MessagePack, with arrays and attachments."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
@@ -16,7 +17,7 @@ _BYTES_EXTENSION = 3
 _BUFFERS = (bytes, memoryview)
 
 
-class Attachment:
+class Attachment(ABC):
     """A value that travels beside a message's body, so that it can be packed and accounted for."""
 
     __slots__ = ()
@@ -30,13 +31,13 @@ class Attachment:
         """What the ground's account of a mission is told of it, as plain values."""
         return None
 
+    @abstractmethod
     def to_bytes(self, parts: list[Part] | None) -> bytes:
         """Exactly, as MessagePack. It may add its bulk to `parts`, and refer to that by position."""
-        raise NotImplementedError
 
     @classmethod
-    def from_bytes(cls, data: bytes | msgspec.Raw, parts: Sequence[Blob]) -> Self:
-        raise NotImplementedError
+    @abstractmethod
+    def from_bytes(cls, data: bytes | msgspec.Raw, parts: Sequence[Blob]) -> Self: ...
 
 
 def plain(value: object) -> object:

@@ -34,7 +34,7 @@ class Node(BaseNode):
     @property
     def mission(self) -> "Mission":
         """The `Mission`: the chosen plugins, `initial_model` and `duration_ns`."""
-        return self.software  # type: ignore[return-value]
+        return cast("Mission", self.software)
 
     def merge(self, models: Iterable[Model], base: Model) -> Model:
         """The aggregator's average, which holds all their updates. `base` is the model being improved.

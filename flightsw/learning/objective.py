@@ -16,7 +16,6 @@ from flightsw.learning.learner import Architecture
 from flightsw.units import Floats, Ints
 
 Batch: TypeAlias = Ints | slice
-Calling: TypeAlias = Callable[[str, str], AbstractContextManager[None]]
 
 
 class Optimizer(Plugin):
@@ -52,7 +51,7 @@ class Objective:
     proximal: float = 0.0
     state: dict[str, Any] = field(default_factory=dict)
     """A copy of the optimiser's `state` on this satellite. What is changed here is kept with the update."""
-    calling: Calling = lambda _kind, _hook: nullcontext()
+    calling: Callable[[str, str], AbstractContextManager[None]] = lambda _kind, _hook: nullcontext()
     """As `node.calling`, by the kind of plugin."""
 
     @property

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, MutableMapping
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,7 +14,7 @@ from flightsw.executive.jobs import JobCutShort
 from flightsw.executive.values import fingerprint
 from flightsw.learning import events
 from flightsw.learning.model import Model, update_id
-from flightsw.learning.objective import Calling, Objective
+from flightsw.learning.objective import Objective
 from flightsw.learning.steps import apply_steps
 from flightsw.learning.tracing import TrainingBegun
 from flightsw.payload import all_finite
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from flightsw.learning.nodes import Satellite
 
 Fit = Callable[[Objective, int], Floats]
+_Calling = Callable[[str, str], AbstractContextManager[None]]
 UPDATES_TRAINED = "updates"
 _ROUNDS_KEPT = 64
 
@@ -153,14 +155,14 @@ def _objective(
         return mission.learner.objective(usual, satellite.for_plugin(mission.learner), round_number)
 
 
-def _calling_by_kind(own: "Satellite") -> Calling:
+def _calling_by_kind(own: "Satellite") -> _Calling:
     """Remembered, since an optimiser asks in every step."""
     if "calling" not in own.memory:
         chosen = own.mission.chosen
         own.memory["calling"] = cache(
             lambda kind, hook: own.calling(chosen[kind], hook, timed=kind != "learner")
         )
-    calling: Calling = own.memory["calling"]
+    calling: _Calling = own.memory["calling"]
     return calling
 
 

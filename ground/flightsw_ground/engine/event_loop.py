@@ -171,8 +171,7 @@ class EventLoop:
         if arrivals and slot.craft:
             slot.craft.receive(now_ns, sum([each.airtime_ns for each in arrivals]))
         self._ahead.begin_steps(now_ns)
-        if slot.job_due_ns != NEVER_NS:
-            self._ahead.begin_jobs()
+        self._ahead.begin_jobs()
         slot.end_step(reply := self._receive(slot))
         if isinstance(reply, Outputs):
             self._apply(slot, reply)

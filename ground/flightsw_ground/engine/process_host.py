@@ -42,7 +42,7 @@ _FULL_SHARE = 7 / 8
 
 
 class Admission:
-    """Starts only the requests whose replies are wanted soonest. More would add peaks of memory, and no speed."""
+    """Starts only the requests that are wanted soonest. More would add peaks of memory, and no speed."""
 
     def __init__(self, places: int) -> None:
         self._places = places
