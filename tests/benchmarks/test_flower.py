@@ -8,7 +8,8 @@ import json
 import subprocess
 import sys
 import time
-from functools import cache
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +25,7 @@ FLOWER_PYTHON = Path(sys.prefix) / "flower" / "bin" / "python"
 pytestmark = pytest.mark.skipif(not FLOWER_PYTHON.exists(), reason="`make bench` installs Flower")
 
 ROUNDS = {50: 21, 500: 5, 5000: 3}
+TIMES_AS_FAST = {50: {"pooled": 5, "process": 2}, 500: {"pooled": 5, "process": 1}, 5000: {"pooled": 5}}
 SHAPES = {
     "star": {"training.mode": "flat", "links.always_connected": True, "links.isl.topology": "none"},
     "sky": {},
@@ -74,27 +76,32 @@ def flower(app, clients, **arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@cache
-def flower_overhead_ms(clients, rounds, parameters):
-    return 1e3 * flower("idle_app", clients, rounds=rounds, parameters=parameters)
-
-
-def overheads_ms(folder, satellites, rounds, settings):
-    """Ours and Flower's, for each update from the end of the first round to the end of the last."""
+def overhead_ms(folder, satellites, rounds, settings):
+    """For each update, from the end of the first round to the end of the last."""
     ends_s = []
     size = {"constellation.count": satellites, "training.rounds": rounds, "training.optimizer": "idle"}
     run = flightsw_ground.run(
         "default",
         PRESHARED | size | settings,
         out=folder / "run",
+        overwrite=True,
         plugins=[write_plugin(folder, NO_TRAINING)],
         progress=lambda row: ends_s.append(time.perf_counter()),
     )
     assert len(ends_s) == rounds
-    return {
-        "flightsw": 1e3 * (ends_s[-1] - ends_s[0]) / sum(row["updates"] for row in run.rounds[1:]),
-        "flower": flower_overhead_ms(satellites, rounds, run.summary["parameters"]),
-    }
+    return 1e3 * (ends_s[-1] - ends_s[0]) / sum(row["updates"] for row in run.rounds[1:])
+
+
+def overheads_ms(folder, satellites, rounds, missions, runs=3):
+    """Those of some missions with one model, by name, and Flower's for a model of that size."""
+
+    def flower_ms():
+        parameters = Run(folder / "run").summary["parameters"]
+        return 1e3 * flower("idle_app", satellites, rounds=rounds, parameters=parameters)
+
+    ours = {name: partial(overhead_ms, folder, satellites, rounds, each) for name, each in missions.items()}
+    figures = alternating(runs, **ours, flower=flower_ms)
+    return {name: {"flightsw": figures[name], "flower": figures["flower"]} for name in missions}
 
 
 def larger_than_the_default_shell(folder, satellites):
@@ -110,29 +117,26 @@ def larger_than_the_default_shell(folder, satellites):
     }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(
-    ("satellites", "isolation", "times"),
-    [(50, "pooled", 5), (50, "process", 2), (500, "pooled", 5), (500, "process", 1), (5000, "pooled", 5)],
-)
-def test_overhead(tmp_path, record, satellites, isolation, times, shape):
-    settings = SHAPES[shape] | {"runtime.isolation": isolation}
-    if satellites > 1584:
-        settings |= larger_than_the_default_shell(tmp_path, satellites)
-    figures = overheads_ms(tmp_path, satellites, ROUNDS[satellites], settings)
-    record(
-        f"Overhead of an update, {satellites:,} satellites, {isolation}, {shape}",
-        "ms",
-        at_least=times,
-        **figures,
-    )
+@pytest.mark.parametrize("satellites", ROUNDS)
+def test_overhead(tmp_path, record, satellites):
+    """The largest is flown once, since it is long and has 10,000 updates."""
+    is_largest, missions, targets = satellites == max(ROUNDS), {}, {}
+    larger = larger_than_the_default_shell(tmp_path, satellites) if is_largest else {}
+    for (isolation, times), shape in product(TIMES_AS_FAST[satellites].items(), SHAPES):
+        name = f"{satellites:,} satellites, {isolation}, {shape}"
+        missions[name], targets[name] = SHAPES[shape] | larger | {"runtime.isolation": isolation}, times
+    measured = overheads_ms(tmp_path, satellites, ROUNDS[satellites], missions, 1 if is_largest else 3)
+    for name, figures in measured.items():
+        record(f"Overhead of an update, {name}", "ms", at_least=targets[name], **figures)
 
 
-@pytest.mark.parametrize("isolation", ["pooled", "process"])
-def test_a_million_parameters(tmp_path, record, isolation):
+def test_a_million_parameters(tmp_path, record):
     """Both send four bytes for each parameter, each way."""
-    figures = overheads_ms(tmp_path, 50, 4, SHAPES["star"] | MILLION | {"runtime.isolation": isolation})
-    record(f"Overhead of an update of a million parameters, {isolation}", "ms", at_least=1, **figures)
+    missions = {
+        each: SHAPES["star"] | MILLION | {"runtime.isolation": each} for each in ("pooled", "process")
+    }
+    for isolation, figures in overheads_ms(tmp_path, 50, 4, missions).items():
+        record(f"Overhead of an update of a million parameters, {isolation}", "ms", at_least=1, **figures)
 
 
 def test_mnist(tmp_path, record, real_data):
