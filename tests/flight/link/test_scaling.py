@@ -1,5 +1,6 @@
 """The ground's work follows what changed, and not how many messages or links it holds."""
 
+import gc
 import sys
 from types import SimpleNamespace
 
@@ -51,6 +52,8 @@ def link_calls(satellites, others_in_contact):
         if event in ("call", "c_call") and frame.f_globals["__name__"].startswith("flightsw.link"):
             calls.append(None)
 
+    # Or the generators of an earlier star, as they are collected, would count as calls.
+    gc.collect()
     sys.setprofile(count)
     try:
         star.run(checked=False, until_ns=(10 * SERVED + 6) * SECOND_NS)
