@@ -1,5 +1,6 @@
 """One executive, stepped by hand: the order in which handlers run, and what a step costs, by counting."""
 
+import gc
 import sys
 from dataclasses import dataclass
 from functools import cache, partial
@@ -84,6 +85,8 @@ class Rig:
             lines += event == "line"
             return trace
 
+        # Or the handlers of an earlier rig, as they are collected, would count as lines.
+        gc.collect()
         before = sys.gettrace()
         sys.settrace(trace)
         try:
