@@ -12,6 +12,7 @@ from flightsw.contracts import Plugin
 from flightsw.errors import InputError
 from flightsw.executive.core import Core, DeviceCall
 from flightsw.executive.executive import Executive
+from flightsw.executive.flash import LocalFlash
 from flightsw.executive.images import VERSIONS, Image, ImageBooted, image_to_boot
 from flightsw.executive.meter import Meter
 from flightsw.executive.software import Provision
@@ -21,9 +22,14 @@ from flightsw.registry import Registry
 
 
 def boot(
-    mission: Mission, provision: Provision, records: Mapping[str, bytes], device: DeviceCall, meter: Meter
+    mission: Mission,
+    provision: Provision,
+    records: Mapping[str, bytes],
+    device: DeviceCall,
+    meter: Meter,
+    flash: LocalFlash | None,
 ) -> Executive:
-    core = Core(mission, provision, records, device, meter)
+    core = Core(mission, provision, records, device, meter, flash)
     if VERSIONS in records and (image := image_to_boot(core)):
         with meter.call(upload_label(image.version), "load"):
             uploaded = with_upload(mission, _load(image, provision.name), image.options)

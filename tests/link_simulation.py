@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from flightsw import NEVER_NS, SECOND_NS, ContactPlan
-from flightsw.executive.blobs import serve_blobs, without_blobs
+from flightsw.executive.flash import serve_blobs, without_blobs
 from flightsw.executive.core import Core
 from flightsw.executive.meter import Meter
 from flightsw.executive.software import Provision

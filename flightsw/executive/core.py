@@ -9,7 +9,7 @@ import msgspec
 
 from flightsw.contracts import Plugin
 from flightsw.declarations import FLIGHTSW, Event, Metric, is_flightsws, name_of
-from flightsw.executive.blobs import STORE_DEVICE
+from flightsw.executive.flash import STORE_DEVICE, LocalFlash
 from flightsw.executive.meter import Call, Meter
 from flightsw.executive.software import Provision, Software
 from flightsw.executive.spacecraft import UNLIMITED
@@ -21,7 +21,6 @@ from flightsw.plan import GROUND
 DeviceCall = Callable[[str, bytes], bytes]
 SAFE_MODE = "safe"
 """While the store has this key, a node boots with only the plugins that run in safe mode."""
-_GROUND_CACHE_BYTES = 256 << 20
 
 
 class Emitted(msgspec.Struct, array_like=True):
@@ -62,6 +61,7 @@ class Core:
         records: Mapping[str, bytes],
         device: DeviceCall,
         meter: Meter,
+        flash: LocalFlash | None = None,
     ) -> None:
         self.settings = settings = software.settings_of(provision.name)
         self.software = software
@@ -77,14 +77,8 @@ class Core:
             provision.pads,
             software.model_bytes,
         )
-
-        def to_host(request: bytes) -> bytes:
-            return device(STORE_DEVICE, request)
-
-        if self.name == GROUND:
-            self.store = Store(records, inf, to_host, _GROUND_CACHE_BYTES)
-        else:
-            self.store = Store(records, settings.budgets.store_mib * 2**20, to_host)
+        limit_bytes = inf if self.name == GROUND else settings.budgets.store_mib * 2**20
+        self.store = Store(records, limit_bytes, lambda request: device(STORE_DEVICE, request), flash)
         self.device = device
         self.meter = meter
         self.now_ns = 0

@@ -42,6 +42,8 @@ class Outputs(msgspec.Struct, array_like=True, tag=True):
     busy_until_ns: int
     """Until when the processor works, unless its limits change."""
     reset: bool
+    local_bytes: int = 0
+    """Of the blobs in its store that the host has not been given."""
 
 
 class Executive:

@@ -14,17 +14,8 @@ from zlib import crc32
 import msgspec
 
 from flightsw.errors import StoreFull
-from flightsw.executive.blobs import (
-    BLOB,
-    BLOB_BYTES,
-    CACHE_BYTES,
-    Blob,
-    Blobs,
-    Part,
-    Reference,
-    as_bytes,
-    serve_blobs,
-)
+from flightsw.executive.blobs import BLOB_BYTES, Blob, Blobs, Part, as_bytes
+from flightsw.executive.flash import BLOB, HostFlash, LocalFlash, Reference, serve_blobs
 from flightsw.executive.values import decode_as, decode_value, encode_value
 
 T = TypeVar("T")
@@ -67,7 +58,7 @@ class Store(MutableMapping[str, bytes]):
         records: Mapping[str, bytes],
         limit_bytes: float = inf,
         device: Callable[[bytes], bytes] | None = None,
-        cache_bytes: int = CACHE_BYTES,
+        local: LocalFlash | None = None,
     ) -> None:
         """`device` reaches the host's blobs. Without one, those among the `records` can be read."""
         self.limit_bytes = limit_bytes
@@ -93,11 +84,12 @@ class Store(MutableMapping[str, bytes]):
         self._changed = dict.fromkeys(self.corrupt, True)
         chunks = {key: chunk for key, chunk in records.items() if key.startswith(BLOB)}
         device = device or partial(serve_blobs, chunks, chunks.update)
-        self._blobs = Blobs(device, self._uses, chunks, cache_bytes)
+        self._host = HostFlash(device, chunks)
+        self._blobs = Blobs(self._uses, self._host, local)
 
     def __getitem__(self, key: str) -> bytes:
         record = self._records[key]
-        return as_bytes(self._blobs.read(record.blobs[-1])) if record.value is None else record.value
+        return as_bytes(self._blobs.read(record.blobs[-1]).data) if record.value is None else record.value
 
     def put(self, key: str, value: bytes | memoryview, parts: Sequence[Part] = ()) -> None:
         """Store a value with the blobs that it refers to by position."""
@@ -105,10 +97,11 @@ class Store(MutableMapping[str, bytes]):
             raise RuntimeError(
                 "A job cannot change the node. Return a value, or in `fit` use objective.state"
             )
+        blobs = tuple(map(self._blobs.add, parts)) if parts else ()
         if len(value) >= BLOB_BYTES:
-            record = _Record(None, tuple(map(self._blobs.add, (*parts, memoryview(value)))))
+            record = _Record(None, (*blobs, self._blobs.add(memoryview(value), is_value=True)))
         else:
-            record = _Record(bytes(value), tuple(map(self._blobs.add, parts)) if parts else ())
+            record = _Record(bytes(value), blobs)
         self._replace(key, record)
 
     __setitem__ = put
@@ -174,7 +167,7 @@ class Store(MutableMapping[str, bytes]):
         while self._released:
             if (blob := self._released.pop()) not in self._uses:
                 self._blobs.erase(blob)
-        writes = self._blobs.take_writes()
+        writes = self._host.take_writes()
         for key, stored in changed.items():
             if key in self._records:
                 writes[key] = _with_checksum(_encode_record(self._records[key]))

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import msgspec
 import numpy as np
 
-from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, Reference, as_bytes
+from flightsw.executive.blobs import BLOB_BYTES, Blob, Part, as_bytes
+from flightsw.executive.flash import Reference
 
 T = TypeVar("T")
 _ATTACHMENT_EXTENSION = 1
@@ -68,7 +69,7 @@ def encode_extension(value: object, parts: list[Part] | None = None) -> object:
 
 def _decode_extension(parts: Sequence[Blob], code: int, data: memoryview) -> object:
     if code == _BYTES_EXTENSION:
-        return as_bytes(parts[0].read())
+        return as_bytes(parts[0].read().data)
     if code == _ARRAY_EXTENSION:
         dtype, shape, content = msgspec.msgpack.decode(data)
         content = parts[content].read() if isinstance(content, int) else content
@@ -99,6 +100,19 @@ def decode_value(data: bytes, parts: Sequence[Blob] = ()) -> Any:
     if not parts:
         return _decode_whole(data)
     return msgspec.msgpack.decode(data, ext_hook=partial(_decode_extension, parts))
+
+
+def attachments_in(data: bytes) -> list[tuple[type[Attachment], bytes]]:
+    """The type and the bytes of each attachment in an encoded value. No blob is read."""
+    found = []
+
+    def note(code: int, extension: memoryview) -> None:
+        if code == _ATTACHMENT_EXTENSION:
+            name, content = msgspec.msgpack.decode(extension)
+            found.append((Attachment.types[name], content))
+
+    msgspec.msgpack.decode(data, ext_hook=note)
+    return found
 
 
 def decode_as(

@@ -15,6 +15,7 @@ from flightsw.declarations import name_of
 from flightsw.errors import BrokenContract, StoreFull
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Executive, Outputs
+from flightsw.executive.flash import LocalFlash
 from flightsw.executive.meter import Meter
 from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Step, Stopped, Work, Worked
 from flightsw.learning.events import MissionFinished
@@ -33,11 +34,17 @@ _SIGNS_OF_NO_MEMORY = (
 
 class Responder:
     def __init__(
-        self, mission: Mission, first: Boot, device: DeviceCall, page: memoryview | None = None
+        self,
+        mission: Mission,
+        first: Boot,
+        device: DeviceCall,
+        flash: LocalFlash | None,
+        page: memoryview | None = None,
     ) -> None:
         self._mission = mission
         self._first: Boot | None = first
         self._device = device
+        self._flash = flash
         self._meter = Meter(page)
         self._executive: Executive | None = None
         self._void_after_ns = 0
@@ -61,12 +68,18 @@ class Responder:
         if self._first:
             # As part of its first step, so that an upload loads under that step's budgets and watchdog.
             first, self._first = self._first, None
-            self._executive = boot(self._mission, first.provision, first.records, self._device, self._meter)
+            self._executive = boot(
+                self._mission, first.provision, first.records, self._device, self._meter, self._flash
+            )
         assert self._executive is not None
         if self._job_error:
             raise self._job_error
+        if self._flash:
+            self._flash.commit()
         self._work()
         outputs = self._executive.step(request.now_ns, request.bursts, request.spacecraft)
+        if self._flash:
+            outputs.local_bytes = self._flash.size_bytes
         self._has_jobs = outputs.job_due_ns <= self._mission.duration_ns
         self._void_after_ns = void_after_ns(outputs)
         return outputs

@@ -9,6 +9,7 @@ import threading
 
 import msgspec
 
+from flightsw.executive.flash import LocalFlash
 from flightsw.host import limits
 from flightsw.host.files import receive_files
 from flightsw.host.responder import Responder, failure
@@ -36,7 +37,9 @@ def prepare_for_faults(connection: socket.socket) -> mmap.mmap:
 def serve(mission: Mission, name: str, page: memoryview, connection: socket.socket) -> None:
     wire, reserve, describe = Wire[Request](connection, Request), prepare_for_faults(connection), failure
     try:
-        respond = Responder(mission, _receive_boot(wire), wire.call_device, page)
+        # The ground is never reset.
+        flash = LocalFlash() if name == GROUND else None
+        respond = Responder(mission, _receive_boot(wire), wire.call_device, flash, page)
         describe = respond.failure
         limit = limits.MemoryLimit(mission.settings_of(name).budgets.memory_mib * limits.MIB)
         # The ground is watched like a satellite, but has all the memory that it likes.

@@ -19,7 +19,7 @@ from flightsw.executive.core import Emitted
 from flightsw.executive.executive import Outputs
 from flightsw.executive.software import Provision
 from flightsw.executive.spacecraft import UNLIMITED, SpacecraftState
-from flightsw.executive.values import encode as encode
+from flightsw.executive.values import encode
 
 T = TypeVar("T")
 R = TypeVar("R")

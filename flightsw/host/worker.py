@@ -13,7 +13,7 @@ import select
 import signal
 import socket
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,8 +21,9 @@ from time import monotonic
 
 import msgspec
 
-from flightsw.executive.blobs import STORE_DEVICE
+from flightsw.executive.flash import STORE_DEVICE, LocalFlash
 from flightsw.executive.meter import read_greediest
+from flightsw.executive.values import encode
 from flightsw.host import limits
 from flightsw.host.responder import Responder, failure
 from flightsw.host.satellite import WATCHDOG_SIGNAL, prepare_for_faults
@@ -38,7 +39,6 @@ from flightsw.host.wire import (
     Tagged,
     Wire,
     Work,
-    encode,
 )
 from flightsw.mission import Mission
 
@@ -96,6 +96,7 @@ class Worker:
         self._reserve = prepare_for_faults(connection)
         self._memory = limits.SharedMemoryLimit(room_bytes)
         self._satellites: dict[int, _PooledSatellite] = {}
+        self._flashes: defaultdict[int, LocalFlash] = defaultdict(LocalFlash)
         self._steps: list[tuple[int, int, Step | Stop]] = []
         self._jobs: dict[int, None] = {}
         self._answered: deque[threading.Event] = deque()
@@ -141,9 +142,8 @@ class Worker:
                 self._jobs[number] = None
             elif isinstance(request, Boot):
                 node = self._mission.plan.index[request.provision.name]
-                respond = Responder(
-                    self._mission, request, partial(self._call_device, number), self._pages[node]
-                )
+                device, flash = partial(self._call_device, number), self._flashes[node]
+                respond = Responder(self._mission, request, device, flash, self._pages[node])
                 self._satellites[number] = _PooledSatellite(node, respond)
             else:
                 self._take_device_reply(self._satellites[number], request)
@@ -228,14 +228,18 @@ class Worker:
     def _give_up(self, failed: NodeFailure) -> None:
         try:
             if failed.cause == "memory":
-                greediest = max(self._satellites.values(), key=lambda each: each.taken_bytes)
+                greediest = max(self._satellites.values(), key=self._memory_bytes)
                 plugin, hook = read_greediest(bytes(self._pages[greediest.node]))
                 named = msgspec.structs.replace(failed, plugin=plugin, hook=hook)
-                self._wire.send(OutOfMemory(greediest.node, greediest.taken_bytes, named))
+                self._wire.send(OutOfMemory(greediest.node, self._memory_bytes(greediest), named))
             else:
                 self._wire.connection.sendall(failed.traceback.encode())
         finally:
             os._exit(0)
+
+    def _memory_bytes(self, satellite: _PooledSatellite) -> int:
+        """What it has taken, but for its store."""
+        return max(satellite.taken_bytes - self._flashes[satellite.node].size_bytes, 0)
 
 
 def _park(until: threading.Event) -> None:

@@ -73,7 +73,7 @@ class Queue:
         store = self._node.store
         key = f"{self._prefix}{next(self._numbers)}"
         if message.piece:
-            store.put(_BODY + key, message.body, ())
+            store.save(_BODY + key, message.body)
             store.put(_VOID + key, message.voided().encode(), ())
             message.body = b""
         store.put(key, message.encode(), parts)
@@ -81,12 +81,14 @@ class Queue:
         return key
 
     def body(self, key: str) -> bytes:
-        return self._node.store[_BODY + key]
+        body: bytes = self._node.store.value(_BODY + key)
+        return body
 
     def void(self, key: str) -> PackedMessage:
         """Give up a piece's content."""
         store = self._node.store
-        store[key], store[_BODY + key] = store[_VOID + key], b""
+        store[key] = store[_VOID + key]
+        store.save(_BODY + key, b"")
         return PackedMessage.decode(store[key])
 
     def remove(self, key: str | None) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Protocol
 
 from flightsw import NEVER_NS
-from flightsw.executive.blobs import STORE_DEVICE, serve_blobs, without_blobs
+from flightsw.executive.flash import STORE_DEVICE, serve_blobs, without_blobs
 from flightsw.executive.events import SwitchedOff, SwitchedOn
 from flightsw.executive.executive import Outputs
 from flightsw.executive.software import Provision
@@ -204,7 +204,7 @@ class EventLoop:
                 agenda.post(
                     self._slots[sent.receiver], sent.arrival_ns, Arrival(index, sent.burst, sent.airtime_ns)
                 )
-        observer.usage.add_step(index, outputs.counts, slot.store_bytes)
+        observer.usage.add_step(index, outputs.counts, slot.store_bytes + outputs.local_bytes)
         for event in outputs.events:
             observer.hear(index, event)
         if slot.craft:

@@ -1,13 +1,15 @@
 """What every place where a node can run has in common, and the simplest of them: this process."""
 
-from collections import deque
+from collections import defaultdict, deque
 from typing import Protocol
 
 import msgspec
 
 from flightsw.executive.core import DeviceCall
+from flightsw.executive.flash import LocalFlash
+from flightsw.executive.values import encode
 from flightsw.host.responder import Responder, failure
-from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Stop, Stopped, Work, encode
+from flightsw.host.wire import Boot, NodeFailure, Reply, Request, Stop, Stopped, Work
 from flightsw.mission import Mission
 
 SMALL_STEP_BYTES = 4096
@@ -62,14 +64,14 @@ class _DeviceFailure(BaseException):
 
 
 class InlineHost:
-    def __init__(self, mission: Mission, boot: Boot, device: DeviceCall) -> None:
+    def __init__(self, mission: Mission, boot: Boot, device: DeviceCall, flash: LocalFlash) -> None:
         def call(name: str, request: bytes) -> bytes:
             try:
                 return device(name, request)
             except Exception as error:
                 raise _DeviceFailure(error) from None
 
-        self._respond = Responder(mission, boot, call)
+        self._respond = Responder(mission, boot, call, flash)
         self._requests: deque[Request] = deque()
         self._is_stopped = False
 
@@ -102,9 +104,10 @@ class InlineLauncher:
 
     def __init__(self, mission: Mission) -> None:
         self._mission = mission
+        self._flashes: defaultdict[str, LocalFlash] = defaultdict(LocalFlash)
 
     def launch(self, boot: Boot, device: DeviceCall) -> Host:
-        return InlineHost(self._mission, boot, device)
+        return InlineHost(self._mission, boot, device, self._flashes[boot.provision.name])
 
     def close(self) -> None:
         pass

@@ -17,7 +17,7 @@ from typing import Literal, NoReturn
 import msgspec
 
 from flightsw import InputError
-from flightsw.executive.blobs import STORE_DEVICE
+from flightsw.executive.flash import STORE_DEVICE
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Outputs
 from flightsw.executive.meter import read_whereabouts
@@ -108,8 +108,8 @@ class _WorkerHandle:
         self._hook_cpu_s = max(each.hook_cpu_s for each in own) + _COLLECTING_S * len(own)
         self._hang_s = max(each.hang_s for each in own)
         # As much as its satellites could have taken alone, and one more, if the machine has it.
-        budgets_mib = [each.memory_mib for each in own]
-        self._room_bytes = min((sum(budgets_mib) + max(budgets_mib)) * MIB, room_bytes)
+        budgets_mib = [each.memory_mib + each.store_mib for each in own]
+        self._room_bytes = min(int(sum(budgets_mib) + max(budgets_mib)) * MIB, room_bytes)
         self.pid, connection = server.launch_worker(self._room_bytes)
         connection.setblocking(False)
         self.descriptor = connection.fileno()

@@ -4,7 +4,8 @@ from hypothesis import given, strategies as st
 
 from flightsw import Model
 from flightsw.errors import StoreFull
-from flightsw.executive.blobs import BLOB_BYTES, serve_blobs, without_blobs
+from flightsw.executive.blobs import BLOB_BYTES
+from flightsw.executive.flash import serve_blobs, without_blobs
 from flightsw.executive.store import PluginState, Store
 from flightsw.learning.stored import stored_updates
 
