@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from flightsw import NEVER_NS, SECOND_NS, ContactPlan
-from flightsw.executive.flash import serve_blobs, without_blobs
 from flightsw.executive.core import Core
+from flightsw.executive.flash import serve_blobs, without_blobs
 from flightsw.executive.meter import Meter
 from flightsw.executive.software import Provision
 from flightsw.link.custody import OUTBOX, Custody

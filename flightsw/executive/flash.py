@@ -1,8 +1,10 @@
 """Where the bytes of a node's blobs lie, so that they survive its reset.
 
-A satellite with a memory budget leaves them with the host, as a spacecraft leaves them in flash. They cross in
-chunks, so that the wire makes no copy of the whole. A process that has no budget and outlives its nodes' resets
-keeps them itself, and so never copies them.
+A satellite with a memory budget leaves them with the host, as a spacecraft leaves them in flash. They cross
+in chunks, so that the wire makes no copy of the whole. A process that has no budget, and outlives its nodes'
+resets, keeps them itself and so never copies them.
+
+The digest only names a blob. It is not cryptographic, and no link relies on it.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping

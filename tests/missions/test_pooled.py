@@ -52,6 +52,13 @@ RESTLESS = """
 FAILING_JOB = """
         await node.compute(lambda: 1 / (node.plan.index[node.name] % 3), 1e8)
 """
+HOARDING = """
+        if node.name == {hoarder!r}:
+            for number in range(24):
+                node.state[str(number)] = bytes([number]) * (4 << 20)
+                await node.sleep_until(node.now_ns + 1000)
+"""
+LEAK = "while True: kept.append(b'x' * (1 << 20))"
 BUGGY = """
     import ctypes, os, signal, time
     from flightsw import hookimpl
@@ -154,7 +161,7 @@ def test_an_exception_in_a_job_is_its_own_satellites_fault_as_it_is_inline(tmp_p
         ("cpu", "while True: pass"),
         ("hang", "time.sleep(1e6)"),
         ("crash", "ctypes.string_at(0)"),
-        ("memory", "while True: kept.append(b'x' * (1 << 20))"),
+        ("memory", LEAK),
     ],
 )
 def test_a_bug_that_ends_a_worker_is_named_and_nobody_else_is_blamed(tmp_path, victim, cause, statement):
@@ -168,6 +175,43 @@ def test_a_bug_that_ends_a_worker_is_named_and_nobody_else_is_blamed(tmp_path, v
     assert (run.summary["stop_reason"], run.summary["resets"]) == ("worker fault", 0)
     assert run.summary["rounds_completed"] == 1
     assert_accounted(run)
+
+
+@pytest.mark.slow
+def test_large_models_outlive_resets_and_fill_the_store_alike_on_every_host(tmp_path, victim):
+    large = QUICK | {"model.learner": "mlp", "model.hidden": [3000], "payload.codec": "float32"}
+    large |= {"training.steps": 2, "compute.boot_s": 0.1, "training.round_s": 0}
+    end_s = fly(tmp_path / "calm", large).rounds[-1]["end_s"]
+    resets = [{"kind": "reset", "satellite": victim, "at_s": end_s * step / 8} for step in range(1, 8)]
+    first, *others = (
+        fly(tmp_path / host, large | {"faults": resets, "runtime.isolation": host})
+        for host in ("process", "pooled", "inline")
+    )
+    assert first.summary["resets"] == 7
+    assert min(row["peak_store_mib"] for row in first.satellites) > 0.4
+    for other in others:
+        assert other.events() == first.events()
+        assert other.summary["model_sha256"] == first.summary["model_sha256"]
+        for ours, theirs in zip(other.satellites, first.satellites, strict=True):
+            assert ours["peak_store_mib"] == theirs["peak_store_mib"]
+
+
+@pytest.mark.slow
+def test_a_full_store_in_a_worker_is_not_taken_for_a_leak(tmp_path, witnessed, victim, monkeypatch):
+    """One satellite stores more than its memory budget, and another then leaks less than that."""
+    run, _, pids = witnessed
+    hoarder = min(name for name, pid in pids.items() if pid == pids[victim])
+    workers = {pid for name, pid in pids.items() if name not in run.summary["budgets_enforced_on"]}
+    monkeypatch.setattr(pool, "free_memory_bytes", lambda: 200 * 2**20 * len(workers))
+    plugins = [
+        service(tmp_path, HOARDING.format(hoarder=hoarder)),
+        write_plugin(tmp_path, BUGGY.format(statement=LEAK, victim=victim), "leak.py"),
+    ]
+    with pytest.raises(MissionFailed) as failed:
+        fly(tmp_path, POOLED | {"budgets.store_mib": 100, "budgets.memory_mib": 56}, plugins=plugins)
+    assert [(each["cause"], each["nodes"]) for each in failed.value.run.summary["faults"]] == [
+        ("memory", [victim])
+    ]
 
 
 def test_one_request_for_too_much_memory_resets_only_its_satellite(tmp_path, victim):

@@ -12,9 +12,9 @@ from functools import partial
 from typing import Protocol
 
 from flightsw import NEVER_NS
-from flightsw.executive.flash import STORE_DEVICE, serve_blobs, without_blobs
 from flightsw.executive.events import SwitchedOff, SwitchedOn
 from flightsw.executive.executive import Outputs
+from flightsw.executive.flash import STORE_DEVICE, serve_blobs, without_blobs
 from flightsw.executive.software import Provision
 from flightsw.host.wire import Boot, NodeFailure, Reply, Stop, Stopped
 from flightsw.mission import Mission

@@ -17,9 +17,9 @@ from typing import Literal, NoReturn
 import msgspec
 
 from flightsw import InputError
-from flightsw.executive.flash import STORE_DEVICE
 from flightsw.executive.core import DeviceCall
 from flightsw.executive.executive import Outputs
+from flightsw.executive.flash import STORE_DEVICE
 from flightsw.executive.meter import read_whereabouts
 from flightsw.host.limits import MIB
 from flightsw.host.wire import (

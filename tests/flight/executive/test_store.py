@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 from flightsw import Model
 from flightsw.errors import StoreFull
 from flightsw.executive.blobs import BLOB_BYTES
-from flightsw.executive.flash import serve_blobs, without_blobs
+from flightsw.executive.flash import LocalFlash, serve_blobs, without_blobs
 from flightsw.executive.store import PluginState, Store
 from flightsw.learning.stored import stored_updates
 
@@ -61,12 +61,12 @@ def test_state_keeps_models_exactly_and_the_host_can_find_their_updates():
 class Host:
     """Keeps a node's records, and counts what it is asked for."""
 
-    def __init__(self, limit_bytes=np.inf):
-        self.records, self.limit_bytes, self.calls = {}, limit_bytes, 0
+    def __init__(self, limit_bytes=np.inf, local=None):
+        self.records, self.limit_bytes, self.local, self.calls = {}, limit_bytes, local, 0
         self.boot()
 
     def boot(self):
-        self.store = Store(without_blobs(self.records), self.limit_bytes, self.serve)
+        self.store = Store(without_blobs(self.records), self.limit_bytes, self.serve, self.local)
         self.state = PluginState(self.store, "state/")
 
     def serve(self, request):
@@ -77,10 +77,12 @@ class Host:
         written = self.records | self.store.take_writes()
         self.records.clear()
         self.records |= {key: record for key, record in written.items() if record is not None}
+        if self.local:
+            self.local.commit()
 
     @property
     def size_bytes(self):
-        return sum(map(len, self.records.values()))
+        return sum(map(len, self.records.values())) + (self.local.size_bytes if self.local else 0)
 
 
 def large_model(seed, size=600_000):
@@ -102,6 +104,33 @@ def test_blobs_last_exactly_as_long_as_a_committed_record_needs_them(steps):
         assert dict(host.store) == committed
         blob_bytes = sum(len(record) for key, record in host.records.items() if key.startswith("blob/"))
         assert blob_bytes == sum(len(each) for each in set(committed.values()) if len(each) >= BLOB_BYTES)
+
+
+@given(st.lists(st.tuples(st.dictionaries(st.sampled_from("abc"), st.integers(0, 3)), st.booleans())))
+def test_a_node_that_keeps_its_own_blobs_has_the_same_store_after_any_step_that_fails(steps):
+    """A step may fail as late as the sending of its writes, by when it has erased what it no longer needs."""
+    values = [None, b"small", bytes(BLOB_BYTES), b"x" * BLOB_BYTES + b"y"]
+    hosts, committed = [Host(), Host(local=LocalFlash())], {}
+    for step, fails in steps[:6]:
+        changes = {key: values[choice] for key, choice in step.items()}
+        committed |= {} if fails else changes
+        for host in hosts:
+            host.state.update(changes)
+            if fails:
+                host.store.take_writes()
+                host.boot()
+            host.commit()
+            assert dict(host.state) == committed
+        assert hosts[0].size_bytes == hosts[1].size_bytes
+        assert not any(key.startswith("blob/") for key in hosts[1].records)
+
+
+def test_the_host_finds_the_updates_of_a_node_that_keeps_its_own_blobs():
+    host = Host(local=LocalFlash())
+    host.state.update(alone=large_model(1), among_much=[large_model(2), "x" * BLOB_BYTES])
+    host.commit()
+    assert sum(map(len, host.records.values())) < 2 * BLOB_BYTES
+    assert stored_updates(host.records) == [1, 2]
 
 
 def test_a_large_model_is_stored_and_counted_once_and_read_only_when_it_is_used():
