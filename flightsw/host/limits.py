@@ -5,6 +5,7 @@ resident (libraries, mostly), so it may map only as much more as its budget has 
 resident without being mapped anew, so after each step that raises the peak, the limit is drawn in to match.
 """
 
+import ctypes
 import gc
 import re
 import resource
@@ -18,6 +19,8 @@ MIB = 1 << 20
 # What the allocators have mapped and not yet touched.
 _SLACK_BYTES = 2 * MIB
 _COLLECT_EVERY = 20_000
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, the second at its greatest.
+_KEEP_FREED_BLOCKS = {-1: 1024 * MIB, -3: 32 * MIB}
 
 
 def peak_bytes(usage: resource.struct_rusage) -> int:
@@ -42,10 +45,11 @@ def private_bytes() -> int:
 
 def spend_memory_for_speed() -> None:
     """For a process with no budget, which may hold many models and objects."""
-    # glibc keeps freed blocks up to the largest size that it has ever had back, if that is below 32 MiB.
-    # Each copy of a large model then need not have its pages mapped anew.
-    bytes(31 * MIB)
     gc.set_threshold(_COLLECT_EVERY)
+    # So that each round's models need not have their pages mapped and cleared anew. Only glibc has it.
+    with suppress(AttributeError):
+        for setting, size_bytes in _KEEP_FREED_BLOCKS.items():
+            ctypes.CDLL(None).mallopt(setting, size_bytes)
 
 
 def _mapped_and_resident_pages() -> list[int]:
