@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter, defaultdict
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from flightsw import GROUND, SECOND_NS, InputError
 from flightsw_ground import MissionFailed
 from flightsw_ground.scenario.loading import load
 from flightsw_ground.scenario.preparation import prepare_flight
+from flightsw_plugins.security.qkd import reserve
 from support import SMALL_REAL_SKY, assert_accounted
 
 QUICK = SMALL_REAL_SKY | {"model.learner": "logistic", "training.steps": 1, "training.rounds": 2}
@@ -154,6 +156,20 @@ def test_key_made_ahead_saves_waiting_and_stops_at_what_is_of_use(tmp_path, ciph
     if cipher == "aes-gcm":
         links = Counter(frozenset((each["node"], each["peer"])) for each in run.events("qkd_exchange"))
         assert set(links.values()) == {1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cloud_share", [0, 0.5])
+def test_satellites_sleep_through_contacts_that_need_no_key(tmp_path, monkeypatch, cloud_share):
+    def flown(next_look_ns):
+        monkeypatch.setattr(reserve, "_next_look_ns", looks := Mock(side_effect=next_look_ns))
+        settings = {"constellation.walker": "53:24/4/1", "training.rounds": 6, "duration_s": 4 * 3600}
+        return fly(tmp_path, settings, {"weather.cloud_share": cloud_share}).events(), looks.call_count
+
+    events, looks = flown(reserve._next_look_ns)
+    same, at_every_change = flown(lambda node, _: node.plan.next_change_ns(node.name, node.now_ns))
+    assert events == same and any(each.get("ahead") for each in events)
+    assert looks < 0.7 * at_every_change
 
 
 def test_crosslinks_that_no_model_uses_are_not_keyed(tmp_path):

@@ -17,6 +17,7 @@ from flightsw_plugins.security.channel import TIMEOUT_NS
 from flightsw_plugins.security.demand import key_bytes_for
 
 _RETRY_NS = 600 * SECOND_NS
+_LOOK_AHEAD_NS = 3600 * SECOND_NS
 _POOL_SHARES = 4  # Each direction has half of a pool, and a full pool discards key.
 
 MakeKey = Callable[[Node, KeyPool, int], Awaitable[None]]
@@ -57,7 +58,7 @@ async def await_exchange(node: Node, peer: str) -> None:
 
 
 async def keep_reserves(node: Node, source: KeySource, make_key: MakeKey) -> None:
-    """Look at each of the source's links whenever the contacts change, and when a retry is due."""
+    """Look at each of the source's links when one may be short of key, and when a retry is due."""
     activity, retries_ns = Activity.of(node), dict[int, int]()
 
     def circumstances() -> tuple[bool, bool]:
@@ -66,16 +67,29 @@ async def keep_reserves(node: Node, source: KeySource, make_key: MakeKey) -> Non
     def have_changed() -> bool:
         return circumstances() != before
 
+    def is_kept(peer: str) -> bool:
+        is_ours = node.mission.keys_between(node.name, peer) is source
+        return is_ours and (peer == GROUND or activity.keyed_crosslink)
+
     while True:
-        before, change_ns = circumstances(), node.plan.next_change_ns(node.name, node.now_ns)
+        before, look_ns = circumstances(), _next_look_ns(node, is_kept)
         retries_ns = {window: at_ns for window, at_ns in retries_ns.items() if node.now_ns < at_ns < NEVER_NS}
         contacts = node.plan.open(node.name, node.now_ns)
         for peer in sorted(contacts, key=node.plan.index.__getitem__):
-            is_ours = node.mission.keys_between(node.name, peer) is source
-            is_due = contacts[peer].window not in retries_ns and node.spacecraft.may_train
-            if is_ours and is_due and (peer == GROUND or activity.keyed_crosslink):
+            if contacts[peer].window not in retries_ns and node.spacecraft.may_train and is_kept(peer):
                 retries_ns[contacts[peer].window] = await _top_up(node, node.pool(peer), make_key)
-        await node.sleep_until(min([change_ns, *retries_ns.values()]), have_changed)
+        await node.sleep_until(min([look_ns, *retries_ns.values()]), have_changed)
+
+
+def _next_look_ns(node: Node, is_kept: Callable[[str], bool]) -> int:
+    """Where one key suffices, a keyed link stays keyed, so only one that opens without key matters."""
+    now_ns = node.now_ns
+    if not _one_key_suffices(node):
+        return node.plan.next_change_ns(node.name, now_ns)
+    for contact in node.plan.contacts(node.name, now_ns, now_ns + _LOOK_AHEAD_NS):
+        if contact.start_ns > now_ns and is_kept(contact.peer) and not node.pool(contact.peer).is_keyed:
+            return contact.start_ns
+    return max(now_ns + _LOOK_AHEAD_NS, node.plan.next_change_ns(node.name, now_ns))
 
 
 async def _top_up(node: Node, pool: KeyPool, make_key: MakeKey) -> int:
@@ -94,11 +108,15 @@ async def _top_up(node: Node, pool: KeyPool, make_key: MakeKey) -> int:
     return node.now_ns + SECOND_NS
 
 
+def _one_key_suffices(node: Node) -> bool:
+    models = node.settings.security.reserve_models + 1
+    return key_bytes_for(node.mission, models) == key_bytes_for(node.mission, 1)
+
+
 def _shortfall_bytes(node: Node, pool: KeyPool) -> int:
     """What this end lacks of its reserve, once half is spent: each exchange costs time to point."""
     mission, security = node.mission, node.settings.security
-    one_key_suffices = key_bytes_for(mission, security.reserve_models + 1) == key_bytes_for(mission, 1)
-    if one_key_suffices and pool.is_keyed:
+    if pool.is_keyed and _one_key_suffices(node):
         return 0
     most_bytes = (security.pool_kib << 10) // _POOL_SHARES
     reserve_bytes = min(key_bytes_for(mission, security.reserve_models), most_bytes)
