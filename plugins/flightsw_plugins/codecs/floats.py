@@ -27,7 +27,7 @@ class _Ieee754(Codec):
         narrowed = np.frombuffer(data, self.dtype)
         if not all_finite(narrowed):
             raise Refused("the model holds values that are not finite")
-        return narrowed.astype(context.initial.dtype, copy=False)
+        return narrowed.astype(context.initial.dtype)
 
 
 class Float16(_Ieee754):
