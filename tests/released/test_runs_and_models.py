@@ -57,11 +57,12 @@ def test_a_run_is_exported(released):
 
 
 @pytest.mark.filterwarnings("ignore:Empty cells")
-@pytest.mark.parametrize(("kind", "new"), [("table", "new.csv"), ("images", "new")])
-def test_a_saved_model_predicts_the_same(released, kind, new):
+@pytest.mark.parametrize(("kind", "new", "tolerance"), [("table", "new.csv", 1e-9), ("images", "new", 1e-3)])
+def test_a_saved_model_predicts_the_same(released, kind, new, tolerance):
+    """Images' features are float32, whose rounding moves the release's own answers by 7e-5 between CPUs."""
     model, then = load_model(released / kind / "model.npz"), expected(released / kind)
     assert list(model.classes) == then["classes"]
-    np.testing.assert_allclose(model.predict_proba(released / kind / new), then["probabilities"], 1e-9)
+    np.testing.assert_allclose(model.predict_proba(released / kind / new), then["probabilities"], tolerance)
 
 
 def test_a_resumed_run_uses_its_archive_s_preprocessing(released):
