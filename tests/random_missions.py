@@ -217,7 +217,7 @@ def fly(folder, settings, spy):
     return flightsw_ground.Run(folder)
 
 
-def check_invariants(folder, seed, large=False):
+def check_invariants(folder, seed, large=False, on_every_host=True):
     test = "test_invariants_with_a_large_model" if large else "test_invariants"
     print(f'To reproduce: .venv/bin/pytest "tests/soak/test_random_missions.py::{test}[{seed}]"')
     cipher, settings = random_settings(seed)
@@ -241,8 +241,7 @@ def check_invariants(folder, seed, large=False):
     uses = log.read_text().splitlines()
     assert uses or not run.events("model_hop")
     assert_no_key_is_reused(cipher, uses)
-    # A prime, so that every mode and cipher has its turn.
-    for isolation in ("process", "pooled") if seed % 7 == 0 else ():
+    for isolation in ("process", "pooled") if on_every_host else ():
         before = set(psutil.Process().children(recursive=True))
         apart = fly(folder / isolation, settings | {"runtime.isolation": isolation}, spy)
         assert set(psutil.Process().children(recursive=True)) <= before
