@@ -68,9 +68,10 @@ class Executive:
         self._processor.follow_limits()
         if not self._booted:
             self._boot()
-        for peer, burst in bursts:
-            for packed in custody.hear(core.software.plan.names[peer], burst):
-                messaging.deliver(packed)
+        for index, burst in bursts:
+            peer = core.software.plan.names[index]
+            for packed in custody.hear(peer, burst):
+                messaging.deliver(packed, peer)
                 # At once, since a handler may add the key that the next message in this burst needs.
                 scheduler.run()
         scheduler.run()

@@ -72,7 +72,7 @@ class Messaging:
         elif self.packer.pack(attachments, packed, array_bytes):
             self._send_on(packed, type(message), attachments)
 
-    def deliver(self, packed: PackedMessage) -> None:
+    def deliver(self, packed: PackedMessage, peer: str) -> None:
         if not (is_new := self.inbox.note_arrival(packed)):
             self._core.count(REPEATS_DISCARDED)
             if is_new is None:
@@ -82,7 +82,7 @@ class Messaging:
         elif (attachments := self.packer.unpack(whole)) is None:
             self.drop(whole, "undecodable")
         else:
-            self.tracer.note_arrival(whole)
+            self.tracer.note_arrival(whole, peer)
             self.hand_out(self.inbox.add(whole, _attach_exactly(attachments, whole)))
 
     def hand_out(self, incoming: Incoming) -> None:
@@ -129,7 +129,9 @@ class Messaging:
         """A message in pieces has made a hop when its last piece has."""
         if message.piece is None or message.piece.position == message.piece.count - 1:
             self.packer.note_hop(message, peer)
-            self.tracer.note_hop(message, peer)
+            # At its destination, it arrives only once it is whole.
+            if message.destination != self._core.index:
+                self.tracer.note_arrival(message, peer)
 
     def drop(self, message: PackedMessage, reason: str) -> None:
         if message.piece:

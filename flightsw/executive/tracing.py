@@ -91,7 +91,6 @@ class AttachmentsHeld(Event):
 class Tracer:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._last_peer = ""
 
     def note_sent(
         self, message: PackedMessage, message_type: type, attachments: Sequence[Attachment], size_bytes: int
@@ -101,15 +100,9 @@ class Tracer:
             labels = [each.label for each in attachments]
             self._core.emit(MessageSent(_id(message), *what, message.expires_ns, message.ready_ns, labels))
 
-    def note_hop(self, message: PackedMessage, peer: str) -> None:
-        """At its destination, a message arrives only once it is whole."""
-        self._last_peer = peer
-        if message.destination != self._core.index:
-            self.note_arrival(message)
-
-    def note_arrival(self, message: PackedMessage) -> None:
+    def note_arrival(self, message: PackedMessage, peer: str) -> None:
         if message.delivery is Delivery.SEALED:
-            self._core.emit(MessageArrived(_id(message), self._last_peer))
+            self._core.emit(MessageArrived(_id(message), peer))
 
     def note_drop(self, message: PackedMessage, reason: str) -> None:
         if message.delivery is Delivery.SEALED:

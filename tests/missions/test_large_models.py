@@ -54,6 +54,17 @@ def test_resets_in_mid_transfer_change_nothing_that_is_learnt(tmp_path):
     assert run.summary["bytes_on_air"] < calm.summary["bytes_on_air"] + 4 * 3 * 70_000
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reset_may_come_between_the_last_piece_and_one_that_it_overtook(tmp_path, seed):
+    lossy = {"links.frame_loss": 0.3, "links.frame_bytes": 16_384, "links.ground.bit_rate_bps": 256_000}
+    settings = PASSES | lossy | {"seed": seed, "payload.model_bytes": 140_000}
+    [hop, *_] = fly(tmp_path / "calm", settings).events("model_hop")
+    reset = {"kind": "reset", "satellite": hop["node"], "at_s": hop["time_s"] + 1e-6}
+    run = fly(tmp_path, settings | {"faults": [reset]})
+    assert (run.summary["resets"], run.summary["updates_aggregated"]) == (1, 2)
+    assert_accounted(run)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["simultaneous", "sequential", "asynchronous", "orbital"])
 def test_a_stand_in_learns_the_same_and_needs_no_room_on_board(tmp_path, mode):
