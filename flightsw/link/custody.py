@@ -5,6 +5,9 @@ node's contacts change, when a link is paused or resumes, and now and then while
 that is crossing an open link is set aside until that closes, and so is one for as long as its router says
 that the answer is settled.
 
+A message carries the paused links that it has met, and stays off them. A way round may take longer than the
+pause, so the pause's clock stops from the choice of each hop until the message has crossed it.
+
 A message that moves to another link becomes two, if only its acknowledgement was lost. Copies must not
 multiply, yet they must not all stop each other, and a message may need to come back through a relay. So
 copies are ranked by their trails, compared as bytes: each hop adds a byte, which is lower for a second try
@@ -20,11 +23,13 @@ from flightsw.contracts import Parcel
 from flightsw.link import events
 from flightsw.link.agenda import LinkAgenda
 from flightsw.link.context import Context, Dispatcher
+from flightsw.link.health import LONGEST_SILENCE_NS
 from flightsw.link.link import Link, Outgoing
 from flightsw.link.message import MILLISECOND_NS, Delivery, PackedMessage, to_ms
 from flightsw.link.queues import Queue
 from flightsw.link.reviews import Reviews
 from flightsw.link.waits import Waits
+from flightsw.plan import GROUND
 
 OUTBOX = "out/"
 _MOST_KEYS_MISSED = 4
@@ -176,7 +181,7 @@ class Custody:
         return taken is None or message.trail > taken
 
     def _hold(self, message: PackedMessage, key: str | None) -> None:
-        outgoing = Outgoing(message, key)
+        outgoing = Outgoing(message, key, self._node.now_ns)
         if message.piece and key:
             outgoing.read_body = partial(self._outbox.body, key)
         self._reviews.add(outgoing)
@@ -247,13 +252,9 @@ class Custody:
         With no choice, a transfer that has begun is kept.
         """
         node, message, names = self._node, outgoing.message, self._plan.names
+        outgoing.routed_ns = node.now_ns
         if message.avoid or self._paused:
-            own = [
-                (node.index, link.peer_index, to_ms(link.paused_until_ns(message.delivery)))
-                for link in self._paused.values()
-            ]
-            others = [entry for entry in message.avoid if entry[0] != node.index]
-            message.avoid = [entry for entry in others + own if entry[2] * MILLISECOND_NS > node.now_ns]
+            message.avoid = self._links_to_avoid(outgoing)
         source, destination = names[message.source], names[message.destination]
         peer: str | None = destination
         settled_ns = 0
@@ -275,3 +276,26 @@ class Custody:
             outgoing.link.waiting.append(outgoing)
             self._agenda.touch(outgoing.link)
         return settled_ns
+
+    def _links_to_avoid(self, outgoing: Outgoing) -> list[tuple[int, int, int]]:
+        """Those that are paused here, and those that the message met elsewhere.
+
+        A satellite that is silent both here and there is probably down itself, and going back would be no
+        use. So the message tries from here for a while. The ground is many stations, which fail apart.
+        """
+        node, message, paused = self._node, outgoing.message, self._paused.values()
+        silent = {
+            link.peer_index
+            for link in paused
+            if link.peer != GROUND and link.health.silent.until_ns > node.now_ns
+        }
+        stay_until_ms = to_ms(outgoing.held_since_ns + LONGEST_SILENCE_NS)
+        others = [
+            (finder, peer, max(until_ms, stay_until_ms) if peer in silent else until_ms)
+            for finder, peer, until_ms in message.avoid
+            if finder != node.index
+        ]
+        own = [
+            (node.index, link.peer_index, to_ms(link.paused_until_ns(message.delivery))) for link in paused
+        ]
+        return [entry for entry in others + own if entry[2] * MILLISECOND_NS > node.now_ns]

@@ -13,6 +13,8 @@ from flightsw.link.segments import BURST_MASK
 from flightsw.units import NEVER_NS, SECOND_NS
 
 _MOST_DOUBLINGS = 5
+_FIRST_SILENCE_NS = 5 * SECOND_NS
+LONGEST_SILENCE_NS = _FIRST_SILENCE_NS << _MOST_DOUBLINGS
 _TRIES_ASSUMED = 25
 """For a link that is not known yet: what one answer takes where 80% of frames are lost each way."""
 _PATIENCE = 8
@@ -41,7 +43,7 @@ class Pause:
 
 class Health:
     def __init__(self) -> None:
-        self.silent = Pause(5 * SECOND_NS)
+        self.silent = Pause(_FIRST_SILENCE_NS)
         self.give_up_ns = NEVER_NS
         """Once the tries are used up, until when an answer is still awaited."""
         self._presumed_dead = False

@@ -15,7 +15,7 @@ from flightsw.link import events
 from flightsw.link.context import Context
 from flightsw.link.frames import decode_runs
 from flightsw.link.health import Health, Pause
-from flightsw.link.message import Delivery, PackedMessage
+from flightsw.link.message import Delivery, PackedMessage, to_ms
 from flightsw.link.packets import Apid, decode_packet
 from flightsw.link.pieces import padded, unpadded
 from flightsw.link.pools import KeyPool
@@ -51,7 +51,10 @@ class Outgoing:
     message: PackedMessage
     key: str | None
     """Where it is stored."""
+    held_since_ns: int = 0
     link: "Link | None" = None
+    routed_ns: int = 0
+    """When its link was last chosen."""
     number: int = 0
     """Its transfer, once it is sealed."""
     copies: int = 0
@@ -64,6 +67,8 @@ class Outgoing:
     def encode_for_hop(self) -> bytes:
         trail = self.message.trail + bytes([max(255 - self.copies, 0)])
         message = msgspec.structs.replace(self.message, trail=trail, ready_ns=0)
+        if message.avoid:
+            message.shift_avoid(-to_ms(self.routed_ns))
         if message.piece and self.read_body:
             message.body = padded(message.piece, self.read_body())
         return message.encode()
@@ -211,6 +216,8 @@ class Link:
             self._reports[number] = Report(number, TransferStatus.UNKNOWN_KEY)
             return None
         message = PackedMessage.decode(plaintext)
+        if message.avoid:
+            message.shift_avoid(to_ms(self._node.now_ns))
         if message.piece:
             message.body = unpadded(message.piece, message.body)
             # As decoded, they are views that would keep the whole plaintext in memory.

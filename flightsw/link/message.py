@@ -51,7 +51,10 @@ class PackedMessage(msgspec.Struct, array_like=True):
     ready_ns: int = 0
     """Its source holds it back until then."""
     avoid: list[tuple[int, int, int]] = msgspec.field(default_factory=list)
-    """Links that failed it on the way: the two ends, and until which millisecond to stay off each."""
+    """Links that failed it on the way: the two ends, and until which millisecond to stay off each.
+
+    On the air, the time is what was left when the hop was chosen. See `custody`.
+    """
     piece: Piece | None = None
     """In a piece, the attachments are only outlines, and the body is its share of the whole."""
 
@@ -97,6 +100,9 @@ class PackedMessage(msgspec.Struct, array_like=True):
         assert self.piece
         empty = Piece(self.piece.position, self.piece.count, 0, 0)
         return msgspec.structs.replace(self, body=b"", attachments=[], piece=empty)
+
+    def shift_avoid(self, by_ms: int) -> None:
+        self.avoid = [(a, b, until_ms + by_ms) for a, b, until_ms in self.avoid]
 
     def encode(self) -> bytes:
         return _ENCODER.encode(self if self.piece else msgspec.structs.astuple(self)[:-1])

@@ -119,3 +119,35 @@ def test_a_clean_link_does_not_probe_while_its_answer_comes_with_a_long_reply():
         return ring.bytes_on_air
 
     assert bytes_on_air(0.0099) == bytes_on_air(1)
+
+
+@pytest.mark.parametrize("rate_bps", [1e6, 256_000, 9600])
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_way_round_may_take_longer_than_the_pause(rate_bps, in_pieces):
+    ring = Ring(10, rate_bps=rate_bps, outages=[(1, 2, 0, 10**6)], frame_bytes=4096)
+    if in_pieces:
+        ring.send_in_pieces(1, 2, 300_000)
+    else:
+        ring.send(1, 2, 100_000)
+    ring.run(checked=False)
+    assert [len(message.trail) for _, message in ring.arrivals] == [9] * len(ring.sent)
+
+
+def both_links_out(index, first_until_s, second_until_s):
+    return [(index - 1, index, 0, first_until_s), (index + 1, index, 0, second_until_s)]
+
+
+@pytest.mark.parametrize("size_bytes", [100, 100_000])
+def test_a_message_waits_beside_a_satellite_that_two_neighbours_found_silent(size_bytes):
+    ring = Ring(10, outages=both_links_out(2, 60, 60), frame_bytes=4096)
+    ring.send(1, 2, size_bytes)
+    assert_all_arrived(ring.run())
+    assert [len(message.trail) for _, message in ring.arrivals] == [9]
+
+
+def test_it_goes_back_in_the_end_since_the_links_may_have_failed_and_not_the_satellite():
+    ring = Ring(10, outages=both_links_out(2, 10, 10**6))
+    ring.send(1, 2, 100)
+    assert_all_arrived(ring.run())
+    [(at_ns, message)] = ring.arrivals
+    assert len(message.trail) == 8 + 8 + 1 and at_ns < 180 * SECOND_NS
